@@ -1,0 +1,60 @@
+"""The build. `build` fills build/bin; `sanitize` fills build/sanitize/bin and adds the C tests."""
+from typing import Any
+
+from waflib.Build import BuildContext
+
+APPNAME = "ferry"
+VERSION = "0.1.0"
+top = "."
+out = "build"
+
+PACKAGES = ["talloc", "tevent", "libibverbs", "librdmacm", "popt", "jansson"]
+WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wshadow", "-Wformat=2", "-Wvla",
+            "-Wstrict-prototypes", "-Wmissing-prototypes"]
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+
+class Sanitize(BuildContext):  # type: ignore[misc]
+    """builds everything, tests included, with ASan and UBSan"""
+    cmd = "sanitize"
+    variant = "sanitize"
+
+
+def options(opt: Any) -> None:
+    opt.load("compiler_c")
+
+
+def configure(conf: Any) -> None:
+    conf.load("compiler_c")
+    for package in PACKAGES + ["cmocka"]:
+        conf.check_cfg(package=package, uselib_store=package, args="--cflags --libs",
+                       mandatory=package in PACKAGES)
+    conf.env.DEFINES += ["_GNU_SOURCE", f'FERRY_VERSION="{VERSION}"']
+    conf.env.CFLAGS += ["-std=gnu11", "-g", "-fPIC"] + WARNINGS
+    conf.env.LINKFLAGS += ["-Wl,--as-needed", "-Wl,-z,relro,-z,now"]
+    plain = conf.env.derive().detach()
+
+    conf.env.CFLAGS += ["-O2", "-D_FORTIFY_SOURCE=2", "-fstack-protector-strong"]
+
+    conf.setenv("sanitize", plain)
+    conf.env.CFLAGS += ["-O1", "-fno-omit-frame-pointer"] + SANITIZERS
+    conf.env.LINKFLAGS += SANITIZERS
+
+
+def build(bld: Any) -> None:
+    def library(name: str, sources: str, use: str) -> None:
+        bld.stlib(name=name, target=f"lib/{name}", use=use, includes=".",
+                  source=bld.path.ant_glob(sources, excl="**/main.c"))
+
+    def program(target: str, sources: str, use: str) -> None:
+        bld.program(target=target, use=use, includes=".", source=bld.path.ant_glob(sources))
+
+    def program_per_file(folder: str, pattern: str, use: str) -> None:
+        for source in bld.path.ant_glob(pattern):
+            program(f"{folder}/{source.name[:-2]}", source.srcpath(), use)
+
+    library("common", "common/*.c", "talloc tevent")
+
+    if bld.variant == "sanitize":
+        library("support", "tests/support/*.c", "common cmocka")
+        program_per_file("unit", "tests/unit/test_*.c", "support")
