@@ -1,0 +1,20 @@
+/* Where the daemon's files are: Debian's places, or below $CTDB_BASE in test mode. */
+#pragma once
+
+#include <stdbool.h>
+#include <talloc.h>
+
+#include "common/error.h"
+
+struct paths {
+	bool test_mode;
+	const char *etc;
+	const char *run;
+	const char *var;
+	const char *config;
+	const char *socket;
+	const char *pid_file;
+};
+
+/* Reads CTDB_TEST_MODE, CTDB_BASE and CTDB_SOCKET. */
+int paths_find(TALLOC_CTX *mem_ctx, struct paths **paths, struct error *error);

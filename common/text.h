@@ -1,0 +1,32 @@
+/* Reading the text that people write: files, lines and numbers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <talloc.h>
+
+#include "common/error.h"
+
+/* Both refuse more than 1 MiB and NUL bytes, and drop a UTF-8 byte-order mark. */
+int text_read_file(TALLOC_CTX *mem_ctx, const char *path, char **text, struct error *error);
+
+/* The output of a command that must exit with 0. It is split at blanks; no shell sees it. */
+int text_read_command(TALLOC_CTX *mem_ctx, const char *command, char **text, struct error *error);
+
+/* Splits at blanks, in place. Returns a NULL-terminated array, or NULL without memory. */
+char **text_split_words(TALLOC_CTX *mem_ctx, char *text);
+
+/* Cuts the next line off `*rest` and trims it. Returns NULL at the end. */
+char *text_next_line(char **rest);
+
+/* Removes the white space around `text`, in place. */
+char *text_trim(char *text);
+
+/* Ends `text` at a # that follows white space, and trims it. */
+char *text_cut_comment(char *text);
+
+/* A whole, non-negative number with an optional C prefix (0x, 0), at most `max`. */
+bool text_to_number(const char *text, uint64_t max, uint64_t *number);
+
+/* Replaces control characters, so that foreign text cannot forge a line or steer a terminal. */
+void text_make_printable(char *text);

@@ -1,0 +1,37 @@
+/* Tunables: numbers that each node reads at start and that `ctdb setvar` changes. */
+#pragma once
+
+#include <stdint.h>
+#include <talloc.h>
+
+#include "common/error.h"
+
+#define TUNABLE_COUNT 62
+
+/* The places of those that the daemon acts on. */
+enum tunable {
+	TUNABLE_CONTROL_TIMEOUT = 2,
+	TUNABLE_KEEPALIVE_INTERVAL = 4,
+	TUNABLE_KEEPALIVE_LIMIT = 5,
+	TUNABLE_STAT_HISTORY_INTERVAL = 38,
+};
+
+/* In the order of the GET_ALL_TUNABLES control. */
+struct tunables {
+	uint32_t values[TUNABLE_COUNT];
+};
+
+/*
+ * Sets the defaults, then reads ctdb.tunables and the *.tunables files of tunables.d in `etc`.
+ * Unknown and obsolete names are logged and skipped; a bad line or value is an error.
+ */
+int tunables_load(struct tunables *tunables, const char *etc, struct error *error);
+
+/* Names match in any case. Both give ENOENT for an unknown one. */
+int tunables_get(const struct tunables *tunables, const char *name, uint32_t *value);
+
+/* Gives ENOTSUP for an obsolete tunable. */
+int tunables_set(struct tunables *tunables, const char *name, uint32_t value);
+
+/* The names that are not obsolete, joined by colons. */
+char *tunables_names(TALLOC_CTX *mem_ctx);
