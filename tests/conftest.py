@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-TOP = Path(__file__).resolve().parent.parent
-SANITIZED = TOP / "build/sanitize"
+from tools.cluster import SANITIZED, TOP
+
+pytest_plugins = ["tests.support.clusters"]
 
 
 class CaseFailed(Exception):
@@ -34,7 +35,7 @@ class CmockaProgram(pytest.File):
     """tests/FOLDER/test_NAME.c, built as build/sanitize/FOLDER/test_NAME."""
 
     def collect(self):
-        self.program = SANITIZED / self.path.relative_to(TOP / "tests").with_suffix("")
+        self.program = SANITIZED.parent / self.path.relative_to(TOP / "tests").with_suffix("")
         for name in subprocess.check_output([self.program, "--list"], text=True).split():
             case = CmockaCase.from_parent(self, name=name)
             if self.path.parent.name == "rdma":
