@@ -54,6 +54,7 @@ def build(bld: Any) -> None:
             program(f"{folder}/{source.name[:-2]}", source.srcpath(), use)
 
     library("common", "common/*.c", "talloc tevent")
+    library("client", "client/*.c", "common")
     library("server", "server/**/*.c", "common ibwrapper")
 
     if bld.variant == "sanitize":
