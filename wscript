@@ -42,8 +42,8 @@ def configure(conf: Any) -> None:
 
 
 def build(bld: Any) -> None:
-    def library(name: str, sources: str, use: str) -> None:
-        bld.stlib(name=name, target=f"lib/{name}", use=use, includes=".",
+    def library(name: str, sources: str, use: str, cflags: str = "") -> None:
+        bld.stlib(name=name, target=f"lib/{name}", use=use, includes=".", cflags=cflags,
                   source=bld.path.ant_glob(sources, excl="**/main.c"))
 
     def program(target: str, sources: str, use: str) -> None:
@@ -53,6 +53,7 @@ def build(bld: Any) -> None:
         for source in bld.path.ant_glob(pattern):
             program(f"{folder}/{source.name[:-2]}", source.srcpath(), use)
 
+    library("ibwrapper", "ib/*.c", "talloc tevent libibverbs librdmacm", "-fvisibility=hidden")
     library("common", "common/*.c", "talloc tevent")
     library("client", "client/*.c", "common")
     library("server", "server/**/*.c", "common ibwrapper")

@@ -176,6 +176,7 @@ int ibw_cancel_send_buf(struct ibw_conn *conn, void *buf, void *key);
  *   ECONNRESET    the peer closed it
  *   ENETDOWN      the local port went down
  *   ENODEV        the local device is gone
+ *   ENOBUFS       the listener lacks the resources for a connection
  */
 int ibw_conn_errno(const struct ibw_conn *conn);
 
