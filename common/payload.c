@@ -7,6 +7,8 @@ static_assert(sizeof(union address) == 28, "address layout");
 static_assert(sizeof(struct ctdb_node) == 36, "node layout");
 static_assert(sizeof(struct ctdb_node_map) == 4, "node map layout");
 static_assert(sizeof(struct ctdb_vnn_map) == 8, "vnn map layout");
+static_assert(sizeof(struct ctdb_iface) == 24, "interface layout");
+static_assert(sizeof(struct ctdb_iface_list) == 4, "interface list layout");
 static_assert(sizeof(struct ctdb_uptime) == 64, "uptime layout");
 static_assert(sizeof(struct ctdb_statistics) == 488, "statistics layout");
 static_assert(offsetof(struct ctdb_statistics, total_calls) == 280, "statistics layout");
@@ -98,6 +100,26 @@ int vnn_map_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct ctdb_vnn_map 
 	}
 	*map = talloc_memdup(mem_ctx, bytes.data, size);
 	return *map == NULL ? ENOMEM : 0;
+}
+
+int iface_list_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct ctdb_iface_list **list)
+{
+	struct reader in = reader_of(bytes);
+	size_t size = sizeof(struct ctdb_iface_list) + read_u32(&in) * sizeof(struct ctdb_iface);
+
+	if (size > bytes.size) {
+		return EBADMSG;
+	}
+	*list = talloc_memdup(mem_ctx, bytes.data, size);
+	if (*list == NULL) {
+		return ENOMEM;
+	}
+	for (uint32_t i = 0; i < (*list)->count; i++) {
+		struct ctdb_iface *iface = &(*list)->ifaces[i];
+
+		iface->name[sizeof(iface->name) - 1] = '\0';
+	}
+	return 0;
 }
 
 /* An optional prefix, then a length and that many bytes. */

@@ -28,6 +28,17 @@ struct ctdb_vnn_map {
 	uint32_t lmasters[];
 };
 
+struct ctdb_iface {
+	char name[18];
+	uint16_t link_up;
+	uint32_t address_count;
+};
+
+struct ctdb_iface_list {
+	uint32_t count;
+	struct ctdb_iface ifaces[];
+};
+
 struct ctdb_uptime {
 	struct timeval now;
 	struct timeval started;
@@ -83,6 +94,9 @@ int node_map_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct ctdb_node_ma
 struct ctdb_vnn_map *vnn_map_new(TALLOC_CTX *mem_ctx, uint32_t count);
 struct bytes vnn_map_bytes(const struct ctdb_vnn_map *map);
 int vnn_map_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct ctdb_vnn_map **map);
+
+/* Every name comes out with a NUL. */
+int iface_list_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct ctdb_iface_list **list);
 
 /* A length, then text with its NUL: GET_TUNABLE and LIST_TUNABLES. `*text` points into `bytes`. */
 struct bytes counted_text_encode(TALLOC_CTX *mem_ctx, const char *text);
