@@ -57,6 +57,7 @@ def build(bld: Any) -> None:
     library("common", "common/*.c", "talloc tevent")
     library("client", "client/*.c", "common")
     library("server", "server/**/*.c", "common ibwrapper")
+    program("bin/ctdb", "client/cli/*.c", "client popt jansson")
 
     if bld.variant == "sanitize":
         library("support", "tests/support/*.c", "common cmocka")

@@ -1,0 +1,51 @@
+/*
+ * Blocking calls, one for each control, with its input and output as C types. Besides the errors
+ * of ctdb_control() they give EREMOTEIO if the node refuses, and EBADMSG for a malformed reply.
+ */
+#pragma once
+
+#include "client/client.h"
+#include "common/payload.h"
+
+int ctdb_ping(struct ctdb_client *client, uint32_t node, uint32_t *client_count,
+	      struct error *error);
+int ctdb_get_pid(struct ctdb_client *client, uint32_t node, pid_t *pid, struct error *error);
+int ctdb_get_uptime(struct ctdb_client *client, uint32_t node, struct ctdb_uptime *uptime,
+		    struct error *error);
+int ctdb_get_runstate(struct ctdb_client *client, uint32_t node, enum ctdb_runstate *state,
+		      struct error *error);
+int ctdb_get_recovery_mode(struct ctdb_client *client, uint32_t node, enum ctdb_recovery_mode *mode,
+			   struct error *error);
+
+int ctdb_get_node_map(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+		      struct ctdb_node_map **map, struct error *error);
+int ctdb_get_vnn_map(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+		     struct ctdb_vnn_map **map, struct error *error);
+int ctdb_get_ifaces(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+		    struct ctdb_iface_list **list, struct error *error);
+
+int ctdb_get_statistics(struct ctdb_client *client, uint32_t node,
+			struct ctdb_statistics *statistics, struct error *error);
+int ctdb_reset_statistics(struct ctdb_client *client, uint32_t node, struct error *error);
+
+int ctdb_get_log_level(struct ctdb_client *client, uint32_t node, int *level, struct error *error);
+int ctdb_set_log_level(struct ctdb_client *client, uint32_t node, int level, struct error *error);
+
+/* `*names` ends with NULL, and leaves out the obsolete tunables. */
+int ctdb_list_tunables(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+		       char ***names, struct error *error);
+int ctdb_get_tunable(struct ctdb_client *client, uint32_t node, const char *name, uint32_t *value,
+		     struct error *error);
+int ctdb_set_tunable(struct ctdb_client *client, uint32_t node, const char *name, uint32_t value,
+		     struct error *error);
+
+/* Whether the process is a client of that node. One that cannot be reached has no clients. */
+int ctdb_process_exists(struct ctdb_client *client, uint32_t node, pid_t pid, bool *exists,
+			struct error *error);
+int ctdb_process_listens(struct ctdb_client *client, uint32_t node, pid_t pid, uint64_t srvid,
+			 bool *listens, struct error *error);
+
+/* Has the daemon send `data` to `srvid` on all connected nodes when this connection ends. */
+int ctdb_register_notify(struct ctdb_client *client, uint64_t srvid, struct bytes data,
+			 struct error *error);
+int ctdb_deregister_notify(struct ctdb_client *client, uint64_t srvid, struct error *error);

@@ -1,0 +1,77 @@
+/* The ctdb command. A subcommand is one row and one function in the file of its group. */
+#pragma once
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "client/calls.h"
+#include "client/cli/options.h"
+
+/* One run. It is also the talloc context for all that a command allocates. */
+struct cli {
+	struct options options;
+
+	/* Unless the command is OFFLINE. */
+	struct tevent_context *ev;
+	struct ctdb_client *client;
+	uint32_t node; /* The pnn to ask. */
+	bool disconnected;
+
+	struct error error;
+	int exit_status; /* For a command whose answer is its status, or that fails with its own. */
+};
+
+enum command_reach {
+	ANY_NODE,
+	LOCAL_NODE, /* -n may name only the local node. */
+	OFFLINE,    /* Needs no daemon, and takes no -n. */
+};
+
+#define ANY_NUMBER UINT_MAX
+
+struct command {
+	const char *name;
+	const char *arguments; /* As the help shows them. */
+	const char *summary;
+
+	/* `args` ends with NULL. Returns 0, or an errno with the cause in `cli->error`. */
+	int (*run)(struct cli *cli, char **args);
+
+	unsigned min_args;
+	unsigned max_args;
+	enum command_reach reach;
+	bool has_json;
+};
+
+struct command_group {
+	const char *title;
+	const struct command *commands;
+	size_t count;
+};
+
+extern const struct command_group status_group;
+extern const struct command_group daemon_group;
+extern const struct command_group statistics_group;
+extern const struct command_group settings_group;
+
+/* commands.c */
+
+int command_find(const char *name, const struct command **command, struct error *error);
+
+/* Describes the command `args[0]`, or all of them if that is NULL. */
+int commands_help(struct cli *cli, char **args);
+
+/* cli.c */
+
+/* Connects to the daemon, and makes sure that the node of -n can be asked. */
+int cli_connect(struct cli *cli, const struct command *command);
+
+/* Runs the event loop until `*done`. Gives ETIMEDOUT after `timeout_s`, unless that is 0. */
+int cli_wait(struct cli *cli, const bool *done, uint32_t timeout_s);
+
+/* Gives CTDB_UNKNOWN_PNN if the local daemon names no leader in time. */
+int cli_get_leader(struct cli *cli, uint32_t *leader);
+
+/* Finds the node that `text` numbers. It may be a deleted one. */
+int cli_parse_node(struct cli *cli, const struct ctdb_node_map *map, const char *text,
+		   uint32_t *pnn);

@@ -1,0 +1,93 @@
+/* The list of all commands, and those that describe the program itself. */
+#include "client/cli/cli.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#include "client/cli/output.h"
+
+static int run_version(struct cli *cli, UNUSED char **args)
+{
+	if (cli->options.json) {
+		return print_json(json_pack("{s:s}", "version", FERRY_VERSION), &cli->error);
+	}
+	puts(FERRY_VERSION);
+	return 0;
+}
+
+static const struct command commands[] = {
+	{ "version", "", "print the version of this program", .run = run_version, .reach = OFFLINE,
+	  .has_json = true },
+	{ "help", "[COMMAND]", "describe one command, or list all", .run = commands_help,
+	  .max_args = 1, .reach = OFFLINE },
+};
+
+static const struct command_group program_group = { "This program", commands,
+						    ARRAY_SIZE(commands) };
+
+static const struct command_group *const groups[] = {
+	&status_group, &daemon_group, &statistics_group, &settings_group, &program_group,
+};
+
+int command_find(const char *name, const struct command **command, struct error *error)
+{
+	for (size_t g = 0; g < ARRAY_SIZE(groups); g++) {
+		for (size_t i = 0; i < groups[g]->count; i++) {
+			if (strcmp(groups[g]->commands[i].name, name) == 0) {
+				*command = &groups[g]->commands[i];
+				return 0;
+			}
+		}
+	}
+	return error_set(error, ENOENT, "there is no command \"%s\"; `ctdb help` lists them", name);
+}
+
+static void print_overview(void)
+{
+	puts("usage: ctdb [OPTION...] COMMAND [ARGUMENT...]");
+	for (size_t g = 0; g < ARRAY_SIZE(groups); g++) {
+		printf("\n%s:\n", groups[g]->title);
+		for (size_t i = 0; i < groups[g]->count; i++) {
+			const struct command *command = &groups[g]->commands[i];
+			int room = HELP_COLUMN - 1 - (int)strlen(command->name);
+
+			printf("  %s %-*s %s\n", command->name, room, command->arguments,
+			       command->summary);
+		}
+	}
+	puts("\nOptions, before or after the command:");
+	options_print_help();
+}
+
+static void print_details(const struct command *command)
+{
+	static const char *const reaches[] = {
+		[ANY_NODE] = "Asks the local node, or the one that -n names.",
+		[LOCAL_NODE] = "Asks the local node only.",
+		[OFFLINE] = "Works without a daemon.",
+	};
+
+	printf("usage: ctdb %s%s%s\n\n", command->name, command->max_args > 0 ? " " : "",
+	       command->arguments);
+	printf("%c%s.\n", toupper(command->summary[0]), command->summary + 1);
+	puts(reaches[command->reach]);
+	if (command->has_json) {
+		puts("Prints JSON with -j.");
+	}
+}
+
+int commands_help(struct cli *cli, char **args)
+{
+	const struct command *command;
+	int ret;
+
+	if (args[0] == NULL) {
+		print_overview();
+		return 0;
+	}
+	ret = command_find(args[0], &command, &cli->error);
+	if (ret == 0) {
+		print_details(command);
+	}
+	return ret;
+}

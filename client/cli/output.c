@@ -1,0 +1,76 @@
+#include "client/cli/output.h"
+
+#include <stdarg.h>
+#include <time.h>
+
+#include "common/text.h"
+
+#define MINUTE_S 60L
+#define HOUR_S (60 * MINUTE_S)
+#define DAY_S (24 * HOUR_S)
+
+void print_error(const struct error *error)
+{
+	struct error printable = *error;
+
+	text_make_printable(printable.text);
+	fprintf(stderr, "ctdb: %s\n", printable.text);
+}
+
+void row_begin(const struct cli *cli)
+{
+	fputs(cli->options.separator, stdout);
+}
+
+void row_cell(const struct cli *cli, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vprintf(format, args);
+	va_end(args);
+	fputs(cli->options.separator, stdout);
+}
+
+void row_end(void)
+{
+	putchar('\n');
+}
+
+int print_json(json_t *value, struct error *error)
+{
+	if (value == NULL) {
+		return error_no_memory(error);
+	}
+	json_dumpf(value, stdout, JSON_INDENT(2));
+	putchar('\n');
+	json_decref(value);
+	return 0;
+}
+
+static void print_after(const char *age, const struct timeval *when)
+{
+	char date[64] = "(no valid date)";
+	struct tm local;
+
+	if (localtime_r(&when->tv_sec, &local) != NULL) {
+		strftime(date, sizeof(date), "%a %b %e %T %Y", &local);
+	}
+	printf("%-14s %s\n", age, date);
+}
+
+void print_date(const struct timeval *when)
+{
+	print_after("", when);
+}
+
+void print_age_and_date(const struct timeval *when, const struct timeval *now)
+{
+	/* Unsigned, so that no value from a node can overflow. */
+	long age_s = (long)((unsigned long)now->tv_sec - (unsigned long)when->tv_sec);
+	char age[64];
+
+	snprintf(age, sizeof(age), "(%03ld %02ld:%02ld:%02ld)", age_s / DAY_S,
+		 age_s % DAY_S / HOUR_S, age_s % HOUR_S / MINUTE_S, age_s % MINUTE_S);
+	print_after(age, when);
+}

@@ -1,0 +1,20 @@
+/* Forms of output that several commands share. */
+#pragma once
+
+#include <jansson.h>
+
+#include "client/cli/cli.h"
+
+void print_error(const struct error *error);
+
+/* A line of machine-readable output is row_begin(), a row_cell() for each column and row_end(). */
+void row_begin(const struct cli *cli);
+void row_cell(const struct cli *cli, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void row_end(void);
+
+/* Takes over `value`, which may be NULL for lack of memory. */
+int print_json(json_t *value, struct error *error);
+
+/* Both end a line with the local date of `when`, in the same column. */
+void print_date(const struct timeval *when);
+void print_age_and_date(const struct timeval *when, const struct timeval *now);

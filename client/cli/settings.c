@@ -1,0 +1,105 @@
+/* What can be changed in a running daemon: the log level and the tunables. */
+#include "client/cli/cli.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "common/log.h"
+
+static int run_getdebug(struct cli *cli, UNUSED char **args)
+{
+	int level;
+	int ret = ctdb_get_log_level(cli->client, cli->node, &level, &cli->error);
+
+	if (ret == 0) {
+		puts(log_level_name(level));
+	}
+	return ret;
+}
+
+static int run_setdebug(struct cli *cli, char **args)
+{
+	int level;
+	int ret = parse_log_level(args[0], &level, &cli->error);
+
+	return ret != 0 ? ret : ctdb_set_log_level(cli->client, cli->node, level, &cli->error);
+}
+
+static int print_tunable(struct cli *cli, const char *name)
+{
+	uint32_t value;
+	int ret = ctdb_get_tunable(cli->client, cli->node, name, &value, &cli->error);
+
+	if (ret == 0) {
+		printf("%-26s = %u\n", name, value);
+	}
+	return ret;
+}
+
+/* If the node does not list `name`, that is the command's answer, and is printed here. */
+static int look_up(struct cli *cli, const char *name, bool *listed)
+{
+	char **names;
+	int ret = ctdb_list_tunables(cli, cli->client, cli->node, &names, &cli->error);
+
+	if (ret != 0) {
+		return ret;
+	}
+	while (*names != NULL && strcasecmp(*names, name) != 0) {
+		names++;
+	}
+	*listed = *names != NULL;
+	if (!*listed) {
+		printf("No such tunable %s\n", name);
+		cli->exit_status = EXIT_FAILURE;
+	}
+	return 0;
+}
+
+static int run_getvar(struct cli *cli, char **args)
+{
+	bool listed;
+	int ret = look_up(cli, args[0], &listed);
+
+	return ret == 0 && listed ? print_tunable(cli, args[0]) : ret;
+}
+
+static int run_setvar(struct cli *cli, char **args)
+{
+	uint32_t value;
+	bool listed;
+	int ret = look_up(cli, args[0], &listed);
+
+	if (ret != 0 || !listed) {
+		return ret;
+	}
+	if (parse_u32("a value for a tunable", args[1], UINT32_MAX, &value, &cli->error) != 0) {
+		cli->exit_status = EINVAL;
+		return EINVAL;
+	}
+	return ctdb_set_tunable(cli->client, cli->node, args[0], value, &cli->error);
+}
+
+static int run_listvars(struct cli *cli, UNUSED char **args)
+{
+	char **names;
+	int ret = ctdb_list_tunables(cli, cli->client, cli->node, &names, &cli->error);
+
+	for (size_t i = 0; ret == 0 && names[i] != NULL; i++) {
+		ret = print_tunable(cli, names[i]);
+	}
+	return ret;
+}
+
+static const struct command commands[] = {
+	{ "getdebug", "", "print the daemon's log level", .run = run_getdebug },
+	{ "setdebug", "LEVEL", "log at ERROR, WARNING, NOTICE, INFO or DEBUG", .run = run_setdebug,
+	  .min_args = 1, .max_args = 1 },
+	{ "listvars", "", "print every tunable", .run = run_listvars },
+	{ "getvar", "NAME", "print one tunable", .run = run_getvar, .min_args = 1, .max_args = 1 },
+	{ "setvar", "NAME VALUE", "change a tunable until the daemon ends", .run = run_setvar,
+	  .min_args = 2, .max_args = 2 },
+};
+
+const struct command_group settings_group = { "Settings", commands, ARRAY_SIZE(commands) };
