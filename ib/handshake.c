@@ -15,6 +15,12 @@
 #define TRANSPORT_RETRIES 6
 #define RNR_RETRIES 7
 
+/*
+ * The kernel can miss a quick answer from the neighbour, and then sits out the whole timeout before
+ * it looks again. So the timeout is short, and resolving is repeated until the deadline.
+ */
+#define RESOLVE_MS 50
+
 /* The status of REJECTED on InfiniBand and RoCE. iWARP gives a negative errno. */
 #define REJECT_INVALID_SERVICE_ID 8
 #define REJECT_BY_CONSUMER 28
@@ -67,18 +73,13 @@ static int resolve_address(struct ibw_link *link)
 	struct ibw_endpoint *endpoint = link->endpoint;
 	union ibw_address source = ibw_address_without_port(&endpoint->address);
 	bool has_source = endpoint->bound && !ibw_address_is_wildcard(&source);
-	int err;
 
 	if (has_source && source.any.sa_family != link->peer.any.sa_family) {
 		return ibw_error(EAFNOSUPPORT,
 				 "the peer and the bound address differ in IP version");
 	}
-	err = ibw_endpoint_create_id(endpoint, link, &link->id);
-	if (err != 0) {
-		return err;
-	}
 	if (rdma_resolve_addr(link->id, has_source ? &source.any : NULL, &link->peer.any,
-			      (int)endpoint->options.connect_timeout_ms) == 0) {
+			      RESOLVE_MS) == 0) {
 		return 0;
 	}
 	if (has_source && (errno == ENODEV || errno == EADDRNOTAVAIL)) {
@@ -93,6 +94,9 @@ static int start_connecting(struct ibw_link *link, const struct sockaddr *addr)
 
 	if (err == 0) {
 		err = ibw_address_copy(&link->peer, addr);
+	}
+	if (err == 0) {
+		err = ibw_endpoint_create_id(link->endpoint, link, &link->id);
 	}
 	return err != 0 ? err : resolve_address(link);
 }
@@ -195,6 +199,7 @@ static int resolve_route(struct ibw_link *link)
 {
 	int timeout_ms = (int)link->endpoint->options.connect_timeout_ms;
 
+	link->resolved = true;
 	return rdma_resolve_route(link->id, timeout_ms) != 0 ? unreachable(errno) : 0;
 }
 
@@ -251,6 +256,8 @@ static int handle_event(struct ibw_link *link, const struct ibw_cm_event *event)
 	case RDMA_CM_EVENT_DISCONNECTED:
 		return closed_by_peer(link);
 	case RDMA_CM_EVENT_ADDR_ERROR:
+		return event->status == -ETIMEDOUT ? resolve_address(link)
+						   : unreachable(-event->status);
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 	case RDMA_CM_EVENT_UNREACHABLE:
 		return unreachable(event->status < 0 ? -event->status : EHOSTUNREACH);

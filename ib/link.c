@@ -205,10 +205,21 @@ static void on_completion_event(struct tevent_context *ev, struct tevent_fd *wat
 static void on_deadline(void *data)
 {
 	struct ibw_link *link = data;
-	const char *what = link->phase == IBW_DRAINING ? "take the last messages" : "answer";
+	uint32_t timeout_ms = link->endpoint->options.connect_timeout_ms;
+	int err;
 
-	ibw_link_fail(link, ibw_error(ETIMEDOUT, "the peer did not %s within %u ms", what,
-				      link->endpoint->options.connect_timeout_ms));
+	if (link->phase == IBW_DRAINING) {
+		err = ibw_error(ETIMEDOUT, "the peer did not take the last messages within %u ms",
+				timeout_ms);
+	} else if (link->phase == IBW_CONNECTING && !link->resolved) {
+		err = ibw_error(EHOSTUNREACH,
+				"the peer's address did not resolve within %u ms; its host is "
+				"down, or on another network",
+				timeout_ms);
+	} else {
+		err = ibw_error(ETIMEDOUT, "the peer did not answer within %u ms", timeout_ms);
+	}
+	ibw_link_fail(link, err);
 }
 
 static void on_keepalive(void *data)

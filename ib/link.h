@@ -35,6 +35,7 @@ struct ibw_link {
 	bool held;
 
 	union ibw_address peer;
+	bool resolved; /* The connecting side has found the peer's hardware address. */
 	struct ibw_hello peer_hello;
 	enum ibw_refusal refusal; /* What to tell the peer if this closes as IBW_OFFERED. */
 
