@@ -14,6 +14,19 @@ static struct ibw_link *link_of(struct list *entry)
 	return list_entry(entry, struct ibw_link, entry);
 }
 
+/*
+ * Removing a device can wait until every process has closed it. librdmacm closes it with its last
+ * id, but only if it knows that the device is gone, which it finds out by listing them.
+ */
+static void let_go_of_removed_devices(void)
+{
+	struct ibv_context **devices = rdma_get_devices(NULL);
+
+	if (devices != NULL) {
+		rdma_free_devices(devices);
+	}
+}
+
 /* Takes one event, and acknowledges it first, since destroying its id would wait for that. */
 static void on_cm_event(struct tevent_context *ev, struct tevent_fd *watch, uint16_t flags,
 			void *data)
@@ -36,6 +49,9 @@ static void on_cm_event(struct tevent_context *ev, struct tevent_fd *watch, uint
 	}
 	rdma_ack_cm_event(original);
 
+	if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+		let_go_of_removed_devices();
+	}
 	if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
 		ibw_handshake_on_request(endpoint, &event);
 	} else if (event.id->context != NULL) {
