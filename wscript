@@ -54,6 +54,7 @@ def build(bld: Any) -> None:
             program(f"{folder}/{source.name[:-2]}", source.srcpath(), use)
 
     library("ibwrapper", "ib/*.c", "talloc tevent libibverbs librdmacm", "-fvisibility=hidden")
+    program_per_file("examples", "examples/ibw_*.c", "ibwrapper")
     library("common", "common/*.c", "talloc tevent")
     library("client", "client/*.c", "common")
     library("server", "server/**/*.c", "common ibwrapper")
@@ -62,3 +63,7 @@ def build(bld: Any) -> None:
     if bld.variant == "sanitize":
         library("support", "tests/support/*.c", "common cmocka")
         program_per_file("unit", "tests/unit/test_*.c", "support")
+        library("ibwrig", "tests/rdma/ibw_*.c", "ibwrapper support")
+        program_per_file("rdma", "tests/rdma/test_ibw*.c", "ibwrig")
+        program_per_file("ib", "tests/ib/test_ibw*.c", "ibwrig")
+        program("ib/test_fake_device", "tests/ib/*fake_device.c", "ibwrig")
