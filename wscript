@@ -58,11 +58,12 @@ def build(bld: Any) -> None:
     library("common", "common/*.c", "talloc tevent")
     library("client", "client/*.c", "common")
     library("server", "server/**/*.c", "common ibwrapper")
+    program("bin/ctdbd", "server/main.c", "server popt")
     program("bin/ctdb", "client/cli/*.c", "client popt jansson")
 
     if bld.variant == "sanitize":
         library("support", "tests/support/*.c", "common cmocka")
-        program_per_file("unit", "tests/unit/test_*.c", "support")
+        program_per_file("unit", "tests/unit/test_*.c", "server support")
         library("ibwrig", "tests/rdma/ibw_*.c", "ibwrapper support")
         program_per_file("rdma", "tests/rdma/test_ibw*.c", "ibwrig")
         program_per_file("ib", "tests/ib/test_ibw*.c", "ibwrig")

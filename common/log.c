@@ -165,6 +165,11 @@ int log_reopen(struct error *error)
 	return state.location[0] != '\0' ? open_sink(state.location, error) : 0;
 }
 
+bool log_is_on_stderr(void)
+{
+	return state.location[0] == '\0';
+}
+
 /* Writes what comes before the message. */
 static int format_header(char *out, size_t size, int priority)
 {

@@ -32,6 +32,8 @@ int log_open(const char *location, struct error *error);
 /* Opens the same location anew, after rotation. On failure the log stays as it is. */
 int log_reopen(struct error *error);
 
+bool log_is_on_stderr(void);
+
 /* Writes one line; control characters in it are replaced. */
 void log_at(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

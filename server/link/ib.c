@@ -188,6 +188,7 @@ static void ib_count(const struct endpoint *endpoint, struct endpoint_counters *
 
 const struct transport ib_transport = {
 	.name = "ib",
+	.best_size = 32 * KIB - 16, /* What one registered buffer holds. */
 	.listen = ib_listen,
 	.dial = ib_dial,
 	.send = ib_send,

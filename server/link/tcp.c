@@ -216,6 +216,7 @@ static int tcp_send(struct connection *connection, const struct iovec *iov, int 
 
 const struct transport tcp_transport = {
 	.name = "tcp",
+	.best_size = 256 * KIB,
 	.listen = tcp_listen,
 	.dial = tcp_dial,
 	.send = tcp_send,

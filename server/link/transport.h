@@ -41,7 +41,7 @@ struct connection {
 
 /*
  * Offers an incoming connection. To take it, set its handlers, give it a talloc parent and
- * return true. Otherwise it is refused and freed. The callback frees nothing itself.
+ * return true. Otherwise it is refused and freed. The callback may free other connections.
  */
 typedef bool (*endpoint_accept_fn)(void *arg, struct connection *connection);
 
@@ -62,6 +62,9 @@ struct endpoint_counters {
 
 struct transport {
 	const char *name;
+
+	/* Messages up to this size are the cheapest to move. */
+	size_t best_size;
 
 	/*
 	 * Listens as `settings` says. Gives EADDRINUSE for a taken port, and ENODEV if this

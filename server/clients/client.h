@@ -1,0 +1,49 @@
+/*
+ * One connection to the client socket. All that belongs to a client is its talloc child.
+ *
+ * A client that reads more slowly than it is sent to closes its gate, and so slows those who
+ * send to it. One that has stopped reading opens the gate again, and is disconnected when its
+ * queue is full.
+ */
+#pragma once
+
+#include "common/packet.h"
+#include "common/timer.h"
+#include "server/clients/gate.h"
+
+struct client;
+
+struct client_handlers {
+	/* Returns NULL once it has dealt with the packet, or the gate that this must wait at. */
+	struct gate *(*packet)(void *arg, struct client *client, const struct packet *packet);
+
+	/* The client is freed afterwards. */
+	void (*gone)(void *arg, struct client *client);
+};
+
+struct client {
+	pid_t pid;
+	struct gate output;   /* Closed while it has much to read. */
+	struct gate requests; /* Closed while many of its controls are out on other nodes. */
+	unsigned request_count;
+	unsigned registration_count;
+	struct list notifications;
+
+	/* The rest is private. */
+	struct stream *stream;
+	const struct client_handlers *handlers;
+	void *arg;
+	struct gate_waiter waiter;
+	struct timer *stall;
+	bool stalled;
+};
+
+/* Takes over `fd`, also on failure. */
+struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, int fd,
+			  const struct client_handlers *handlers, void *arg);
+
+/* Never frees the client or calls a handler. */
+void client_send(struct client *client, const struct encoded_packet *packet);
+
+/* Logs the reason and stops all traffic. `gone` follows from the event loop. */
+void client_drop(struct client *client, const char *reason);

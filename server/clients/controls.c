@@ -1,0 +1,114 @@
+#include "server/clients/controls.h"
+
+#include "common/log.h"
+
+#define ANY_SIZE SIZE_MAX
+#define CONTROL(name, ...) [CTDB_CONTROL_##name] = { #name, __VA_ARGS__ }
+
+static const struct control {
+	const char *name;
+	control_fn *run;
+	size_t input_size;
+	unsigned needs;
+} controls[] = {
+	CONTROL(PROCESS_EXISTS, control_process_exists, sizeof(pid_t), NEEDS_TRUE_ANSWER),
+	CONTROL(STATISTICS, control_statistics, 0, 0),
+	CONTROL(PING, control_ping, 0, 0),
+	CONTROL(GETVNNMAP, control_get_vnnmap, 0, 0),
+	CONTROL(GET_DEBUG, control_get_debug, 0, 0),
+	CONTROL(SET_DEBUG, control_set_debug, sizeof(int32_t), 0),
+	CONTROL(GET_RECMODE, control_get_recmode, 0, 0),
+	CONTROL(STATISTICS_RESET, control_statistics_reset, 0, 0),
+	CONTROL(REGISTER_SRVID, control_register_srvid, 0, NEEDS_CLIENT),
+	CONTROL(DEREGISTER_SRVID, control_deregister_srvid, 0, NEEDS_CLIENT),
+	CONTROL(DUMP_MEMORY, control_dump_memory, 0, 0),
+	CONTROL(GET_PID, control_get_pid, 0, 0),
+	CONTROL(GET_PNN, control_get_pnn, 0, 0),
+	CONTROL(SHUTDOWN, control_shutdown, 0, 0),
+	CONTROL(SET_TUNABLE, control_set_tunable, ANY_SIZE, 0),
+	CONTROL(GET_TUNABLE, control_get_tunable, ANY_SIZE, 0),
+	CONTROL(LIST_TUNABLES, control_list_tunables, 0, 0),
+	CONTROL(GET_ALL_TUNABLES, control_get_all_tunables, 0, 0),
+	CONTROL(UPTIME, control_uptime, 0, 0),
+	CONTROL(GET_PUBLIC_IPS, control_empty_list, 0, 0),
+	CONTROL(GET_NODEMAP, control_get_nodemap, 0, 0),
+	CONTROL(REGISTER_NOTIFY, control_register_notify, ANY_SIZE, NEEDS_CLIENT),
+	CONTROL(DEREGISTER_NOTIFY, control_deregister_notify, sizeof(uint64_t), NEEDS_CLIENT),
+	CONTROL(GET_IFACES, control_empty_list, 0, 0),
+	CONTROL(GET_STAT_HISTORY, control_get_stat_history, 0, 0),
+	CONTROL(GET_RUNSTATE, control_get_runstate, 0, 0),
+	CONTROL(GET_NODES_FILE, control_get_nodes_file, 0, 0),
+	CONTROL(CHECK_PID_SRVID, control_check_pid_srvid, PID_SRVID_SIZE, NEEDS_TRUE_ANSWER),
+	CONTROL(TUNNEL_REGISTER, control_tunnel_register, 0, NEEDS_CLIENT),
+	CONTROL(TUNNEL_DEREGISTER, control_tunnel_deregister, 0, NEEDS_CLIENT),
+	CONTROL(ECHO_DATA, control_echo_data, ANY_SIZE, 0),
+};
+
+static const struct control *find(uint32_t opcode)
+{
+	return opcode < ARRAY_SIZE(controls) && controls[opcode].run != NULL ? &controls[opcode]
+									     : NULL;
+}
+
+unsigned control_needs(uint32_t opcode)
+{
+	const struct control *control = find(opcode);
+
+	return control != NULL ? control->needs : 0;
+}
+
+static int32_t dispatch(struct control_call *call)
+{
+	const struct control *control = find(call->request->opcode);
+	size_t size = call->request->data.size;
+
+	if (control == NULL) {
+		return control_fail(call, "unknown control %u", call->request->opcode);
+	}
+	if (control->input_size != ANY_SIZE && size != control->input_size) {
+		return control_fail(call, "%s takes %zu bytes, not %zu", control->name,
+				    control->input_size, size);
+	}
+	if ((control->needs & NEEDS_CLIENT) && call->client == NULL) {
+		return control_fail(call, "%s works only on the client's own node", control->name);
+	}
+	return control->run(call);
+}
+
+struct packet control_failure(uint32_t reqid, const char *text)
+{
+	return (struct packet){
+		.operation = CTDB_REPLY_CONTROL,
+		.reqid = reqid,
+		.status = -1,
+		.text = bytes_of(text, strlen(text)),
+	};
+}
+
+struct packet control_run(struct control_call *call)
+{
+	int32_t status = dispatch(call);
+	struct packet reply = control_failure(call->request->reqid, call->error.text);
+
+	if (reply.text.size > 0) {
+		log_debug("Control %u failed: %s", call->request->opcode, call->error.text);
+	}
+	reply.status = status;
+	reply.data = call->output;
+	return reply;
+}
+
+int32_t control_output_owned(struct control_call *call, struct bytes output)
+{
+	if (output.data == NULL) {
+		return control_fail(call, "out of memory");
+	}
+	call->memory = (void *)output.data;
+	call->output = output;
+	return 0;
+}
+
+int32_t control_output(struct control_call *call, const void *data, size_t size)
+{
+	return control_output_owned(call, bytes_of(talloc_memdup(NULL, data, size), size));
+}

@@ -1,0 +1,53 @@
+/* The control table. A control is a row in controls.c and a handler in a controls_*.c file. */
+#pragma once
+
+#include "server/clients/service.h"
+
+enum control_need {
+	NEEDS_CLIENT = 1,      /* It concerns the connection, so it cannot be relayed. */
+	NEEDS_TRUE_ANSWER = 2, /* Failure means "that process is dead": it must not time out. */
+};
+
+struct control_call {
+	struct service *service;
+	struct client *client; /* NULL for a control from another node. */
+	const struct packet *request;
+
+	void *memory; /* Of the output; the caller frees it after sending the reply. */
+	struct bytes output;
+	struct error error;
+};
+
+/* Returns the reply, which points into `call`. */
+struct packet control_run(struct control_call *call);
+
+unsigned control_needs(uint32_t opcode);
+
+/* A reply with status -1, which points to `text`. */
+struct packet control_failure(uint32_t reqid, const char *text);
+
+/* A handler returns the status. The table has checked the input's size, if that is fixed. */
+typedef int32_t control_fn(struct control_call *call);
+
+/* For handlers: these set the reply's data or error text, and return the status to go with it. */
+int32_t control_output(struct control_call *call, const void *data, size_t size);
+#define control_fail(call, ...) error_set(&(call)->error, -1, __VA_ARGS__)
+
+/* Takes over `output`, which was allocated without a talloc parent or is NULL for lack of memory.
+ */
+int32_t control_output_owned(struct control_call *call, struct bytes output);
+
+/* controls_client.c */
+control_fn control_register_srvid, control_deregister_srvid, control_register_notify,
+	control_deregister_notify, control_tunnel_register, control_tunnel_deregister,
+	control_process_exists, control_check_pid_srvid;
+
+/* controls_node.c */
+control_fn control_ping, control_get_pnn, control_get_pid, control_get_nodemap,
+	control_get_nodes_file, control_get_vnnmap, control_get_recmode, control_get_runstate,
+	control_uptime, control_empty_list, control_shutdown, control_echo_data;
+
+/* controls_tuning.c */
+control_fn control_get_debug, control_set_debug, control_get_tunable, control_set_tunable,
+	control_list_tunables, control_get_all_tunables, control_statistics,
+	control_statistics_reset, control_get_stat_history, control_dump_memory;

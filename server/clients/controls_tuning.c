@@ -1,0 +1,140 @@
+/* The controls that watch and adjust the daemon: log level, tunables and statistics. */
+#include "server/clients/controls.h"
+
+#include <errno.h>
+
+#include "common/log.h"
+
+#define STATUS_OBSOLETE 1
+
+int32_t control_get_debug(struct control_call *call)
+{
+	int32_t level = log_get_level();
+
+	return control_output(call, &level, sizeof(level));
+}
+
+int32_t control_set_debug(struct control_call *call)
+{
+	struct reader in = reader_of(call->request->data);
+	int32_t level = (int32_t)read_u32(&in);
+
+	if (level < LEVEL_ERROR) {
+		return control_fail(call, "%d is no log level", level);
+	}
+	log_set_level(level);
+	return 0;
+}
+
+int32_t control_get_tunable(struct control_call *call)
+{
+	const char *name;
+	uint32_t value;
+
+	if (counted_text_decode(call->request->data, &name) != 0) {
+		return control_fail(call, "the tunable's name is malformed");
+	}
+	if (tunables_get(call->service->node.tunables, name, &value) != 0) {
+		return error_set(&call->error, -EINVAL, "there is no tunable %s", name);
+	}
+	return control_output(call, &value, sizeof(value));
+}
+
+int32_t control_set_tunable(struct control_call *call)
+{
+	const struct clients_settings *node = &call->service->node;
+	const char *name;
+	uint32_t value;
+	int ret;
+
+	if (tunable_decode(call->request->data, &name, &value) != 0) {
+		return control_fail(call, "the tunable's name is malformed");
+	}
+	ret = tunables_set(node->tunables, name, value);
+	if (ret == ENOTSUP) {
+		return error_set(&call->error, STATUS_OBSOLETE, "the tunable %s is obsolete", name);
+	}
+	if (ret != 0) {
+		return control_fail(call, "there is no tunable %s", name);
+	}
+	log_notice("The tunable %s is now %u", name, value);
+	links_retune(node->links);
+	return 0;
+}
+
+int32_t control_list_tunables(struct control_call *call)
+{
+	char *names = tunables_names(NULL);
+	struct bytes output = names != NULL ? counted_text_encode(NULL, names) : bytes_of(NULL, 0);
+
+	talloc_free(names);
+	return control_output_owned(call, output);
+}
+
+int32_t control_get_all_tunables(struct control_call *call)
+{
+	const struct tunables *tunables = call->service->node.tunables;
+
+	call->output = bytes_of(tunables->values, sizeof(tunables->values));
+	return 0;
+}
+
+/* The daemon is one talloc tree. */
+static const void *daemon_memory(const struct control_call *call)
+{
+	const void *root = call->service;
+
+	while (talloc_parent(root) != NULL) {
+		root = talloc_parent(root);
+	}
+	return root;
+}
+
+int32_t control_statistics(struct control_call *call)
+{
+	struct ctdb_statistics *counters = call->service->node.counters;
+
+	counters->memory_used = MIN(talloc_total_size(daemon_memory(call)), UINT32_MAX);
+	gettimeofday(&counters->now, NULL);
+	call->output = bytes_of(counters, sizeof(*counters));
+	return 0;
+}
+
+int32_t control_statistics_reset(struct control_call *call)
+{
+	history_reset(call->service->history);
+	return 0;
+}
+
+int32_t control_get_stat_history(struct control_call *call)
+{
+	return control_output_owned(call, history_encode(NULL, call->service->history));
+}
+
+struct report {
+	char *text;
+};
+
+static void report_object(const void *object, int depth, UNUSED int max_depth, UNUSED int is_ref,
+			  void *arg)
+{
+	struct report *report = arg;
+
+	if (report->text != NULL && talloc_total_blocks(object) > 1) {
+		char *longer = talloc_asprintf_append_buffer(
+			report->text, "%*s%s: %zu bytes in %zu blocks\n", 2 * depth, "",
+			talloc_get_name(object), talloc_total_size(object),
+			talloc_total_blocks(object));
+
+		report->text = longer != NULL ? longer : report->text;
+	}
+}
+
+int32_t control_dump_memory(struct control_call *call)
+{
+	struct report report = { talloc_strdup(NULL, "") };
+
+	talloc_report_depth_cb(daemon_memory(call), 0, 2, report_object, &report);
+	return control_output_owned(
+		call, bytes_of(report.text, report.text != NULL ? strlen(report.text) + 1 : 0));
+}

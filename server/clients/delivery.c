@@ -1,0 +1,87 @@
+#include "server/clients/delivery.h"
+
+static void encode(const struct service *service, struct packet *packet, struct encoded_packet *out)
+{
+	packet->generation = members_vnn_map(service->node.members)->generation;
+	packet->destnode = 0;
+	/* A tunnel's user answers to the source and matches by reqid, so both pass through. */
+	if (packet->operation != CTDB_REQ_TUNNEL) {
+		packet->srcnode = service->pnn;
+	}
+	if (packet->operation == CTDB_REQ_MESSAGE) {
+		packet->reqid = 0;
+	}
+	packet_encode(packet, out);
+}
+
+static void send_one(struct service *service, struct client *client,
+		     const struct encoded_packet *encoded)
+{
+	service->node.counters->client_packets_sent++;
+	client_send(client, encoded);
+}
+
+static void send_all(struct service *service, const struct list *registrations,
+		     const struct encoded_packet *encoded)
+{
+	list_for_each(link, registrations) {
+		send_one(service, registry_client(link), encoded);
+	}
+}
+
+void deliver_to(struct service *service, struct client *client, struct packet packet)
+{
+	struct encoded_packet encoded;
+
+	encode(service, &packet, &encoded);
+	send_one(service, client, &encoded);
+}
+
+void deliver(struct service *service, const struct packet *packet)
+{
+	struct packet copy = *packet;
+	struct encoded_packet encoded;
+
+	encode(service, &copy, &encoded);
+	if (packet->operation == CTDB_REQ_TUNNEL) {
+		send_all(service, registry_find(service->tunnels, packet->srvid), &encoded);
+		return;
+	}
+	send_all(service, registry_find(service->srvids, packet->srvid), &encoded);
+	if (packet->srvid != CTDB_SRVID_ALL) {
+		send_all(service, registry_find(service->srvids, CTDB_SRVID_ALL), &encoded);
+	}
+}
+
+static struct gate *first_closed(const struct list *registrations)
+{
+	list_for_each(link, registrations) {
+		if (registry_client(link)->output.closed) {
+			return &registry_client(link)->output;
+		}
+	}
+	return NULL;
+}
+
+struct gate *delivery_gate(const struct service *service, uint64_t id)
+{
+	struct gate *gate = first_closed(registry_find(service->srvids, id));
+
+	return gate != NULL ? gate : first_closed(registry_find(service->tunnels, id));
+}
+
+void deliver_leader(struct service *service, struct client *client)
+{
+	uint32_t leader = members_leader(service->node.members);
+	const struct packet message = {
+		.operation = CTDB_REQ_MESSAGE,
+		.srvid = CTDB_SRVID_LEADER,
+		.data = bytes_of(&leader, sizeof(leader)),
+	};
+
+	if (client != NULL) {
+		deliver_to(service, client, message);
+	} else {
+		deliver(service, &message);
+	}
+}

@@ -1,0 +1,16 @@
+/* Hands packets to this node's clients. */
+#pragma once
+
+#include "server/clients/service.h"
+
+/* Fills in the header as clients expect it. */
+void deliver_to(struct service *service, struct client *client, struct packet packet);
+
+/* To all who have registered the message's srvid or all srvids, or to the tunnel's owner. */
+void deliver(struct service *service, const struct packet *packet);
+
+/* The closed gate of a client that has registered `id`, as a srvid or as a tunnel; or NULL. */
+struct gate *delivery_gate(const struct service *service, uint64_t id);
+
+/* Tells this node's listeners who leads; or only `client`, if that is not NULL. */
+void deliver_leader(struct service *service, struct client *client);

@@ -1,0 +1,326 @@
+/*
+ * A client's packets are dealt with strictly in turn, and all those for one node share a lane,
+ * so they take effect there in the order in which they were sent. A packet passes all of its
+ * gates or none: a broadcast is never half sent.
+ */
+#include "server/clients/router.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "common/log.h"
+#include "common/nodes.h"
+#include "server/clients/controls.h"
+#include "server/clients/delivery.h"
+#include "server/clients/flow.h"
+#include "server/clients/requests.h"
+
+struct router {
+	struct service *service;
+	struct requests *requests;
+	struct flow *flows[MAX_NODES]; /* For the other nodes that are up. */
+	struct log_limit complaints;
+};
+
+struct targets {
+	uint32_t count;
+	uint32_t pnns[MAX_NODES];
+};
+
+static bool is_broadcast(uint32_t destnode)
+{
+	return destnode == CTDB_BROADCAST_ALL || destnode == CTDB_BROADCAST_ACTIVE ||
+	       destnode == CTDB_BROADCAST_CONNECTED;
+}
+
+static bool is_reachable(const struct router *router, uint32_t pnn)
+{
+	return pnn == router->service->pnn || (pnn < MAX_NODES && router->flows[pnn] != NULL);
+}
+
+static void find_targets(const struct router *router, uint32_t destnode, struct targets *targets)
+{
+	const struct ctdb_node_map *map = members_node_map(router->service->node.members);
+	uint32_t unwanted = destnode == CTDB_BROADCAST_ACTIVE ? CTDB_NODE_INACTIVE : 0;
+
+	targets->count = 0;
+	if (is_reachable(router, destnode)) {
+		targets->pnns[targets->count++] = destnode;
+	}
+	for (uint32_t pnn = 0; is_broadcast(destnode) && pnn < map->count; pnn++) {
+		if (is_reachable(router, pnn) && !(map->nodes[pnn].flags & unwanted)) {
+			targets->pnns[targets->count++] = pnn;
+		}
+	}
+}
+
+static bool wants_reply(const struct packet *packet)
+{
+	return packet->operation == CTDB_REQ_CONTROL &&
+	       !(packet->flags & CTDB_CONTROL_FLAG_NOREPLY);
+}
+
+static struct gate *local_gate(const struct service *service, const struct packet *packet)
+{
+	struct gate *gate;
+
+	if (packet->operation == CTDB_REQ_CONTROL) {
+		return NULL;
+	}
+	gate = delivery_gate(service, packet->srvid);
+	return gate != NULL ? gate : delivery_gate(service, CTDB_SRVID_ALL);
+}
+
+static struct gate *first_gate(struct router *router, struct client *client,
+			       const struct packet *packet, const struct targets *targets)
+{
+	struct gate *gate = NULL;
+
+	if (wants_reply(packet) || packet->operation == CTDB_REQ_CALL) {
+		gate = client->output.closed ? &client->output : gate_if_closed(&client->requests);
+	}
+	for (uint32_t i = 0; i < targets->count && gate == NULL; i++) {
+		struct flow *flow = router->flows[targets->pnns[i]];
+
+		gate = flow != NULL ? flow_gate(flow, packet) : local_gate(router->service, packet);
+	}
+	return gate;
+}
+
+/* Runs a control for a client here, or for the node behind `flow`. */
+static void run_control(struct service *service, const struct packet *request,
+			struct client *client, struct flow *flow)
+{
+	struct control_call call = {
+		.service = service,
+		.client = client,
+		.request = request,
+	};
+	struct packet reply = control_run(&call);
+
+	if (wants_reply(request) && client != NULL) {
+		deliver_to(service, client, reply);
+	} else if (wants_reply(request)) {
+		flow_send(flow, &reply);
+	}
+	/* `ctdb status` learns the leader only from this message; spare it the wait for the next.
+	 */
+	if (request->opcode == CTDB_CONTROL_REGISTER_SRVID && reply.status == 0 &&
+	    request->srvid == CTDB_SRVID_LEADER) {
+		deliver_leader(service, client);
+	}
+	talloc_free(call.memory);
+}
+
+static void send_to_all(struct router *router, struct client *client, const struct packet *packet,
+			const struct targets *targets)
+{
+	for (uint32_t i = 0; i < targets->count; i++) {
+		struct flow *flow = router->flows[targets->pnns[i]];
+
+		if (flow != NULL) {
+			flow_send(flow, packet);
+		} else if (packet->operation == CTDB_REQ_CONTROL) {
+			run_control(router->service, packet, client, NULL);
+		} else {
+			deliver(router->service, packet);
+		}
+	}
+}
+
+static void explain_no_route(const struct router *router, uint32_t destnode, struct error *error)
+{
+	const struct ctdb_node_map *map = members_node_map(router->service->node.members);
+
+	if (is_broadcast(destnode)) {
+		error_format(error, "a broadcast control needs the NOREPLY flag");
+	} else if (destnode >= map->count || (map->nodes[destnode].flags & CTDB_NODE_DELETED)) {
+		error_format(error, "node %u does not exist", destnode);
+	} else {
+		error_format(error, "node %u is disconnected", destnode);
+	}
+}
+
+/* Each of these three returns whether the packet is to be sent. */
+
+static bool admit_control(struct router *router, struct client *client, struct packet *packet)
+{
+	struct error error;
+
+	if (!wants_reply(packet) || packet->destnode == router->service->pnn) {
+		return true;
+	}
+	if (!is_reachable(router, packet->destnode)) {
+		explain_no_route(router, packet->destnode, &error);
+		deliver_to(router->service, client, control_failure(packet->reqid, error.text));
+		return false;
+	}
+	if (requests_add(router->requests, client, packet) != 0) {
+		client_drop(client, "out of memory");
+		return false;
+	}
+	return true;
+}
+
+static bool admit_tunnel(struct router *router, const struct client *client,
+			 const struct packet *packet)
+{
+	bool registered = !list_is_empty(registry_find(router->service->tunnels, packet->srvid));
+
+	if (registered && !is_broadcast(packet->destnode)) {
+		return true;
+	}
+	if (log_limit_allows(&router->complaints)) {
+		log_warning("Dropped a packet of pid %d for tunnel 0x%" PRIx64 ": %s", client->pid,
+			    packet->srvid,
+			    registered ? "a tunnel leads to one node"
+				       : "the tunnel is not registered on this node");
+	}
+	return false;
+}
+
+static bool admit(struct router *router, struct client *client, struct packet *packet)
+{
+	static const char no_database[] = "no such database";
+	struct ctdb_statistics *counters = router->service->node.counters;
+	struct error error;
+
+	counters->client_packets_recv++;
+	switch (packet->operation) {
+	case CTDB_REQ_MESSAGE:
+		counters->client.req_message++;
+		return true;
+	case CTDB_REQ_CONTROL:
+		counters->client.req_control++;
+		return admit_control(router, client, packet);
+	case CTDB_REQ_TUNNEL:
+		counters->client.req_tunnel++;
+		return admit_tunnel(router, client, packet);
+	case CTDB_REQ_CALL:
+		counters->client.req_call++;
+		deliver_to(router->service, client,
+			   (struct packet){ .operation = CTDB_REPLY_ERROR,
+					    .reqid = packet->reqid,
+					    .status = -1,
+					    .text = bytes_of(no_database, sizeof(no_database)) });
+		return false;
+	default:
+		error_format(&error, "operation %u is no request", packet->operation);
+		client_drop(client, error.text);
+		return false;
+	}
+}
+
+struct gate *router_submit(struct router *router, struct client *client, struct packet packet)
+{
+	struct targets targets;
+	struct gate *gate;
+
+	packet.srcnode = router->service->pnn;
+	if (packet.destnode == CTDB_CURRENT_NODE || packet.operation == CTDB_REQ_CALL) {
+		packet.destnode = router->service->pnn;
+	}
+	find_targets(router, packet.destnode, &targets);
+	gate = first_gate(router, client, &packet, &targets);
+	if (gate == NULL && admit(router, client, &packet)) {
+		send_to_all(router, client, &packet, &targets);
+	}
+	return gate;
+}
+
+void router_send_message(struct router *router, uint32_t destnode, uint64_t srvid,
+			 struct bytes data)
+{
+	const struct packet message = {
+		.operation = CTDB_REQ_MESSAGE,
+		.destnode = destnode,
+		.srcnode = router->service->pnn,
+		.srvid = srvid,
+		.data = data,
+	};
+	struct targets targets;
+
+	find_targets(router, destnode, &targets);
+	send_to_all(router, NULL, &message, &targets);
+}
+
+static int on_relayed(void *arg, uint32_t pnn, struct bytes bytes, struct error *error)
+{
+	struct router *router = arg;
+	struct ctdb_statistics *counters = router->service->node.counters;
+	struct flow *flow = router->flows[pnn];
+	struct packet packet;
+	int ret = flow != NULL ? packet_decode(bytes, &packet, error) : error_no_memory(error);
+
+	if (ret != 0) {
+		return ret;
+	}
+	packet.srcnode = pnn;
+	switch (packet.operation) {
+	case CTDB_REQ_MESSAGE:
+	case CTDB_REQ_TUNNEL:
+		counters->node.req_message += packet.operation == CTDB_REQ_MESSAGE;
+		counters->node.req_tunnel += packet.operation == CTDB_REQ_TUNNEL;
+		deliver(router->service, &packet);
+		return flow_delivered(flow, packet.srvid, error);
+	case CTDB_REQ_CONTROL:
+		counters->node.req_control++;
+		run_control(router->service, &packet, NULL, flow);
+		return 0;
+	case CTDB_REPLY_CONTROL:
+		counters->node.reply_control++;
+		requests_answer(router->requests, pnn, &packet);
+		return 0;
+	default:
+		return error_set(error, EPROTO, "it relays the operation %u", packet.operation);
+	}
+}
+
+static int on_flow(void *arg, uint32_t pnn, struct bytes packet, struct error *error)
+{
+	struct flow *flow = ((struct router *)arg)->flows[pnn];
+
+	return flow != NULL ? flow_on_packet(flow, packet, error) : error_no_memory(error);
+}
+
+static void on_room(void *arg, uint32_t pnn, enum lane lane)
+{
+	struct flow *flow = ((struct router *)arg)->flows[pnn];
+
+	if (flow != NULL && lane == LANE_RELAY) {
+		flow_on_room(flow);
+	}
+}
+
+static void on_changed(void *arg, uint32_t pnn, bool up)
+{
+	struct router *router = arg;
+
+	if (up) {
+		router->flows[pnn] = flow_new(router, router->service, pnn);
+	} else {
+		TALLOC_FREE(router->flows[pnn]);
+		requests_fail(router->requests, pnn);
+	}
+}
+
+struct router *router_new(TALLOC_CTX *mem_ctx, struct service *service)
+{
+	static const struct links_handlers handlers = {
+		.changed = on_changed,
+		.packet = { [LANE_FLOW] = on_flow, [LANE_RELAY] = on_relayed },
+		.room = on_room,
+	};
+	struct router *router = talloc_zero(mem_ctx, struct router);
+
+	if (router == NULL) {
+		return NULL;
+	}
+	router->service = service;
+	router->requests = requests_new(router, service);
+	if (router->requests == NULL ||
+	    links_watch(service->node.links, router, &handlers, router) != 0) {
+		TALLOC_FREE(router);
+	}
+	return router;
+}

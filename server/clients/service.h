@@ -1,0 +1,16 @@
+/* What the files of this folder share: the parts of the daemon that clients are served from. */
+#pragma once
+
+#include "server/clients/clients.h"
+#include "server/clients/history.h"
+#include "server/clients/registry.h"
+
+struct service {
+	struct clients_settings node;
+	uint32_t pnn;
+	enum ctdb_runstate runstate;
+	struct history *history;
+	struct registry *srvids;
+	struct registry *tunnels;
+	struct registry *pids;
+};

@@ -1,0 +1,309 @@
+/*
+ * Both sides dial, so that a node which starts late is connected at once. The rules for a hello:
+ *
+ * - One that is older than a greeting we have acted on is dismissed: its sender has moved on.
+ * - If our own hello is under way too, the connection that the lower pnn dialled stays.
+ * - Otherwise it replaces whatever we have, since the peer would not dial if that still worked.
+ */
+#include "server/link/connector.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "server/link/handshake.h"
+
+#define FIRST_PAUSE_MS 10
+#define LONGEST_PAUSE_MS 1000
+
+/* Unfinished handshakes that the peer may have open; a further one displaces the oldest. */
+#define MAX_CALLS 4
+
+struct call {
+	struct handshake *handshake; /* Its talloc parent. */
+	struct call **slot;
+};
+
+struct connector {
+	const struct identity *self;
+	uint32_t pnn;
+	union address address;
+	const struct connector_handlers *handlers;
+	void *arg;
+
+	uint64_t serial;
+	uint64_t peer_incarnation, peer_serial;
+
+	struct timer *pause;
+	uint64_t pause_ms;
+	uint64_t connected_ms;
+
+	/* A round tries each endpoint in turn. */
+	struct handshake *dial;
+	bool hello_sent;
+	unsigned endpoint;
+	bool absent;
+	struct error failure;
+
+	struct call *calls[MAX_CALLS];
+	unsigned next_call;
+	struct log_limit complaints;
+};
+
+static struct greeting greeting_for(struct connector *c, enum greeting_type type)
+{
+	return (struct greeting){
+		.type = type,
+		.min_version = LINK_VERSION_MIN,
+		.max_version = LINK_VERSION_MAX,
+		.from_pnn = c->self->pnn,
+		.to_pnn = c->pnn,
+		.incarnation = c->self->incarnation,
+		.serial = ++c->serial,
+	};
+}
+
+/* The reason reads the same on both nodes, as it is logged on both. */
+static int check(const struct connector *c, const struct greeting *greeting,
+		 enum greeting_type expected, struct error *error)
+{
+	if (greeting->min_version > LINK_VERSION_MAX || greeting->max_version < LINK_VERSION_MIN) {
+		return error_set(error, EPROTO,
+				 "node %u speaks protocol versions %u to %u, but node %u speaks "
+				 "%u to %u",
+				 c->pnn, greeting->min_version, greeting->max_version, c->self->pnn,
+				 LINK_VERSION_MIN, LINK_VERSION_MAX);
+	}
+	if (greeting->type != expected) {
+		return error_set(error, EPROTO, "node %u sends a greeting of the wrong type %u",
+				 c->pnn, greeting->type);
+	}
+	if (greeting->from_pnn != c->pnn || greeting->to_pnn != c->self->pnn) {
+		struct address_text there = address_host(&c->address);
+		struct address_text here = address_host(&c->self->endpoints[0]->local);
+
+		return error_set(
+			error, EPROTO,
+			"the nodes files differ: %s and %s are nodes %u and %u in the file "
+			"of the first, but %u and %u in that of the second",
+			here.text, there.text, c->self->pnn, c->pnn, greeting->to_pnn,
+			greeting->from_pnn);
+	}
+	return 0;
+}
+
+static void stop_dialling(struct connector *c)
+{
+	TALLOC_FREE(c->dial);
+	c->hello_sent = false;
+	timer_stop(c->pause);
+}
+
+static void rest(struct connector *c)
+{
+	stop_dialling(c);
+	c->endpoint = 0;
+	timer_start(c->pause, c->pause_ms);
+	c->pause_ms = MIN(MAX(2 * c->pause_ms, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
+}
+
+void connector_redial(struct connector *c)
+{
+	if (c->connected_ms != 0 && clock_now_ms() - c->connected_ms > LONGEST_PAUSE_MS) {
+		c->pause_ms = 0;
+	}
+	c->connected_ms = 0;
+	rest(c);
+}
+
+static void succeed(struct connector *c, struct handshake *handshake, const struct greeting *theirs)
+{
+	struct connection *connection = handshake_finish(c, handshake);
+
+	c->peer_incarnation = theirs->incarnation;
+	c->peer_serial = theirs->serial;
+	c->connected_ms = clock_now_ms();
+	stop_dialling(c);
+	c->handlers->connected(c->arg, connection);
+}
+
+static void dial_failed(struct connector *c, int code, const char *reason)
+{
+	const char *name = c->self->endpoints[c->endpoint]->transport->name;
+	struct error earlier = c->failure;
+
+	if (c->endpoint == 0) {
+		error_format(&c->failure, "%s: %s", name, reason);
+		c->absent = code == ECONNREFUSED;
+	} else {
+		error_format(&c->failure, "%s; %s: %s", earlier.text, name, reason);
+		c->absent &= code == ECONNREFUSED;
+	}
+	stop_dialling(c);
+	if (++c->endpoint < c->self->endpoint_count) {
+		timer_start(c->pause, 0);
+		return;
+	}
+	rest(c);
+	c->handlers->unreachable(c->arg, c->absent, c->failure.text);
+}
+
+static void on_dial_established(void *arg, struct handshake *handshake)
+{
+	struct connector *c = arg;
+	struct greeting hello = greeting_for(c, GREETING_HELLO);
+
+	c->handlers->describe(c->arg, &hello);
+	handshake_send(handshake, &hello);
+	c->hello_sent = true;
+}
+
+static void on_dial_greeted(void *arg, struct handshake *handshake, const struct greeting *answer)
+{
+	struct connector *c = arg;
+	struct error error;
+
+	if (answer->type == GREETING_CROSSED) {
+		rest(c);
+	} else if (answer->type == GREETING_REFUSAL) {
+		error_format(&error, "refused: %s", answer->reason.text);
+		dial_failed(c, EPROTO, error.text);
+	} else if (check(c, answer, GREETING_WELCOME, &error) != 0 ||
+		   c->handlers->follow(c->arg, answer, &error) != 0) {
+		dial_failed(c, EPROTO, error.text);
+	} else {
+		c->dial = NULL;
+		succeed(c, handshake, answer);
+	}
+}
+
+static void on_dial_failed(void *arg, UNUSED struct handshake *handshake, int code,
+			   const char *reason)
+{
+	dial_failed(arg, code, reason);
+}
+
+static void on_rested(void *arg)
+{
+	static const struct handshake_handlers handlers = {
+		.established = on_dial_established,
+		.greeted = on_dial_greeted,
+		.failed = on_dial_failed,
+	};
+	struct connector *c = arg;
+	struct endpoint *endpoint = c->self->endpoints[c->endpoint];
+	struct connection *connection;
+	struct error error;
+	int ret = endpoint->transport->dial(c, endpoint, &c->address, &connection, &error);
+
+	if (ret == 0) {
+		c->dial = handshake_new(c, c->self->timers, connection, &handlers, c);
+		if (c->dial == NULL) {
+			talloc_free(connection);
+			ret = error_no_memory(&error);
+		}
+	}
+	if (ret != 0) {
+		dial_failed(c, ret, error.text);
+	}
+}
+
+static void complain(struct connector *c, const char *reason)
+{
+	if (log_limit_allows(&c->complaints)) {
+		log_warning("Refused a connection from %s (node %u): %s",
+			    address_host(&c->address).text, c->pnn, reason);
+	}
+}
+
+static bool is_superseded(const struct connector *c, const struct greeting *hello)
+{
+	return (hello->incarnation == c->peer_incarnation && hello->serial <= c->peer_serial) ||
+	       (c->hello_sent && c->self->pnn < c->pnn);
+}
+
+static void on_call_greeted(void *arg, struct handshake *handshake, const struct greeting *hello)
+{
+	struct connector *c = arg;
+	struct greeting answer = greeting_for(c, GREETING_WELCOME);
+	int ret = check(c, hello, GREETING_HELLO, &answer.reason);
+
+	if (ret == 0 && is_superseded(c, hello)) {
+		answer.type = GREETING_CROSSED;
+		handshake_dismiss(handshake, &answer);
+	} else if (ret != 0 || c->handlers->answer(c->arg, hello, &answer, &answer.reason) != 0) {
+		complain(c, answer.reason.text);
+		answer.type = GREETING_REFUSAL;
+		handshake_dismiss(handshake, &answer);
+	} else {
+		handshake_send(handshake, &answer);
+		succeed(c, handshake, hello);
+	}
+}
+
+static void on_call_failed(void *arg, struct handshake *handshake, int code, const char *reason)
+{
+	/* A peer hangs up on its own dial whenever it has taken ours. */
+	if (code != ECONNRESET) {
+		complain(arg, reason);
+	}
+	talloc_free(handshake);
+}
+
+static int call_destructor(struct call *call)
+{
+	*call->slot = NULL;
+	return 0;
+}
+
+bool connector_accept(struct connector *c, struct connection *connection)
+{
+	static const struct handshake_handlers handlers = {
+		.greeted = on_call_greeted,
+		.failed = on_call_failed,
+	};
+	struct call **slot = &c->calls[c->next_call++ % MAX_CALLS];
+	struct call *call = talloc(c, struct call);
+
+	if (call == NULL) {
+		return false;
+	}
+	if (*slot != NULL) {
+		talloc_free((*slot)->handshake);
+	}
+	*call = (struct call){ .slot = slot };
+	call->handshake = handshake_new(c, c->self->timers, connection, &handlers, c);
+	if (call->handshake == NULL) {
+		talloc_free(call);
+		return false;
+	}
+	*slot = talloc_steal(call->handshake, call);
+	talloc_set_destructor(call, call_destructor);
+	return true;
+}
+
+struct connector *connector_new(TALLOC_CTX *mem_ctx, const struct identity *self, uint32_t pnn,
+				const union address *address,
+				const struct connector_handlers *handlers, void *arg)
+{
+	struct connector *c = talloc(mem_ctx, struct connector);
+
+	if (c == NULL) {
+		return NULL;
+	}
+	*c = (struct connector){
+		.self = self,
+		.pnn = pnn,
+		.address = *address,
+		.handlers = handlers,
+		.arg = arg,
+	};
+	c->pause = timer_new(c, self->timers, on_rested, c);
+	if (c->pause == NULL) {
+		talloc_free(c);
+		return NULL;
+	}
+	rest(c);
+	return c;
+}

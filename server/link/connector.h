@@ -1,0 +1,49 @@
+/*
+ * Gets one agreed connection to one peer: dials with back-off, answers the peer's own dials and
+ * settles which connection stays when both dial at once.
+ */
+#pragma once
+
+#include "server/link/greeting.h"
+#include "server/link/transport.h"
+
+/* This node, as its peers meet it. */
+struct identity {
+	struct timers *timers;
+	uint32_t pnn;
+	uint64_t incarnation;
+	unsigned endpoint_count; /* In order of preference. */
+	struct endpoint *endpoints[LINK_KINDS];
+};
+
+struct connector;
+
+/* None of them may free the connector. */
+struct connector_handlers {
+	/* Fills in the session and the received bytes of a hello. */
+	void (*describe)(void *arg, struct greeting *hello);
+
+	/* Chooses the session for the peer's hello, and fills in the welcome likewise. */
+	int (*answer)(void *arg, const struct greeting *hello, struct greeting *welcome,
+		      struct error *error);
+
+	/* Takes the session that the peer's welcome names. */
+	int (*follow)(void *arg, const struct greeting *welcome, struct error *error);
+
+	/* After either of those has succeeded. The callee takes over the connection. */
+	void (*connected)(void *arg, struct connection *connection);
+
+	/* Every transport has been tried in vain; `absent` if nobody listens on any. */
+	void (*unreachable)(void *arg, bool absent, const char *reason);
+};
+
+/* Starts to dial from the event loop. */
+struct connector *connector_new(TALLOC_CTX *mem_ctx, const struct identity *self, uint32_t pnn,
+				const union address *address,
+				const struct connector_handlers *handlers, void *arg);
+
+/* Gives up any dial in progress and starts again, later if connections have been short-lived. */
+void connector_redial(struct connector *connector);
+
+/* For an endpoint_accept_fn, once the connection is known to come from this peer's address. */
+bool connector_accept(struct connector *connector, struct connection *connection);

@@ -1,0 +1,309 @@
+#include "server/link/links.h"
+
+#include <errno.h>
+
+#include "common/list.h"
+#include "common/log.h"
+#include "common/nodes.h"
+#include "common/protocol.h"
+#include "common/random.h"
+#include "server/link/peer.h"
+#include "server/link/session.h"
+
+/* Two in each KeepaliveInterval, so that a silent node is given up soon after its time. */
+#define KEEPALIVES_PER_INTERVAL 2
+
+struct watcher {
+	struct list link;
+	const struct links_handlers *handlers;
+	void *arg;
+};
+
+struct links {
+	struct links_settings settings;
+	struct identity self;
+	struct peer *peers[MAX_NODES];
+	struct list watchers;
+	struct timer *keepalive;
+	uint64_t keepalive_ms;
+	struct log_limit strangers;
+};
+
+static struct watcher *watcher_of(struct list *link)
+{
+	return list_entry(link, struct watcher, link);
+}
+
+static void on_changed(void *arg, uint32_t pnn, bool up)
+{
+	struct links *links = arg;
+
+	list_for_each(link, &links->watchers) {
+		const struct watcher *watcher = watcher_of(link);
+
+		if (watcher->handlers->changed != NULL) {
+			watcher->handlers->changed(watcher->arg, pnn, up);
+		}
+	}
+}
+
+static int on_packet(void *arg, uint32_t pnn, enum lane lane, struct bytes packet,
+		     struct error *error)
+{
+	struct links *links = arg;
+
+	links->settings.counters->node_packets_recv++;
+	list_for_each(link, &links->watchers) {
+		const struct watcher *watcher = watcher_of(link);
+
+		if (watcher->handlers->packet[lane] != NULL) {
+			return watcher->handlers->packet[lane](watcher->arg, pnn, packet, error);
+		}
+	}
+	return error_set(error, EPROTO, "it sends on the unused lane %d", lane);
+}
+
+static void on_room(void *arg, uint32_t pnn, enum lane lane)
+{
+	struct links *links = arg;
+
+	list_for_each(link, &links->watchers) {
+		const struct watcher *watcher = watcher_of(link);
+
+		if (watcher->handlers->room != NULL) {
+			watcher->handlers->room(watcher->arg, pnn, lane);
+		}
+	}
+}
+
+static struct peer *peer_of(const struct links *links, uint32_t pnn)
+{
+	return pnn < MAX_NODES ? links->peers[pnn] : NULL;
+}
+
+static bool on_accept(void *arg, struct connection *connection)
+{
+	struct links *links = arg;
+	struct peer *peer = peer_of(links, nodes_find(links->settings.nodes, &connection->peer));
+
+	if (peer == NULL && log_limit_allows(&links->strangers)) {
+		log_warning("Refused a connection from %s, which is not another node in the nodes "
+			    "file",
+			    address_host(&connection->peer).text);
+	}
+	return peer != NULL && peer_accept(peer, connection);
+}
+
+static uint64_t tunable(const struct links *links, enum tunable which)
+{
+	return MAX(links->settings.tunables->values[which], 1);
+}
+
+static void on_keepalive(void *arg)
+{
+	struct links *links = arg;
+	uint64_t limit = tunable(links, TUNABLE_KEEPALIVE_LIMIT) * KEEPALIVES_PER_INTERVAL;
+
+	timer_start(links->keepalive, links->keepalive_ms);
+	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
+		if (links->peers[pnn] != NULL) {
+			peer_keepalive(links->peers[pnn], limit);
+		}
+	}
+}
+
+void links_retune(struct links *links)
+{
+	uint64_t period_ms =
+		tunable(links, TUNABLE_KEEPALIVE_INTERVAL) * 1000 / KEEPALIVES_PER_INTERVAL;
+
+	if (period_ms != links->keepalive_ms) {
+		links->keepalive_ms = period_ms;
+		timer_start(links->keepalive, period_ms);
+	}
+}
+
+static void close_endpoints(struct identity *self)
+{
+	while (self->endpoint_count > 0) {
+		talloc_free(self->endpoints[--self->endpoint_count]);
+	}
+}
+
+/* A transport without a device is left out, if another remains. */
+static int listen_as(struct links *links, const struct ctdb_node *node, struct error *error)
+{
+	const struct link_kinds *kinds = &links->settings.kinds;
+	struct identity *self = &links->self;
+	const struct endpoint settings = {
+		.timers = self->timers,
+		.local = node->address,
+		.max_message = FRAME_MAX_SIZE,
+		.accept = on_accept,
+		.arg = links,
+	};
+
+	for (unsigned i = 0; i < kinds->count; i++) {
+		int ret = transport_of(kinds->kinds[i])
+				  ->listen(links, &settings, &self->endpoints[self->endpoint_count],
+					   error);
+
+		if (ret == 0) {
+			self->endpoint_count++;
+		} else if (ret == ENODEV && kinds->count > 1) {
+			log_warning("Going on without ib: %s", error->text);
+		} else {
+			close_endpoints(self);
+			return ret;
+		}
+	}
+	self->pnn = node->pnn;
+	return self->endpoint_count > 0 ? 0 : ENODEV;
+}
+
+static int listen_on_own_address(struct links *links, struct error *error)
+{
+	const struct ctdb_node_map *nodes = links->settings.nodes;
+	const union address *wanted = &links->settings.node_address;
+	uint32_t pnn;
+	int ret;
+
+	if (wanted->any.sa_family != AF_UNSPEC) {
+		pnn = nodes_find(nodes, wanted);
+		if (pnn == CTDB_UNKNOWN_PNN) {
+			return error_set(error, EINVAL,
+					 "the node address %s is not in the nodes file",
+					 address_host(wanted).text);
+		}
+		return listen_as(links, &nodes->nodes[pnn], error);
+	}
+	ret = error_set(error, EADDRNOTAVAIL, "no address in the nodes file is on this machine");
+	for (pnn = 0; pnn < nodes->count && ret != 0; pnn++) {
+		if (address_is_local(&nodes->nodes[pnn].address)) {
+			ret = listen_as(links, &nodes->nodes[pnn], error);
+		}
+	}
+	return ret;
+}
+
+static int add_peers(struct links *links, struct error *error)
+{
+	static const struct peer_handlers handlers = {
+		.changed = on_changed,
+		.packet = on_packet,
+		.room = on_room,
+	};
+	const struct ctdb_node_map *nodes = links->settings.nodes;
+
+	for (uint32_t pnn = 0; pnn < nodes->count; pnn++) {
+		if (pnn == links->self.pnn || (nodes->nodes[pnn].flags & CTDB_NODE_DELETED)) {
+			continue;
+		}
+		links->peers[pnn] = peer_new(links, &links->self, &nodes->nodes[pnn],
+					     links->settings.counters, &handlers, links);
+		if (links->peers[pnn] == NULL) {
+			return error_no_memory(error);
+		}
+	}
+	return 0;
+}
+
+void links_close(struct links *links)
+{
+	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
+		TALLOC_FREE(links->peers[pnn]);
+	}
+	close_endpoints(&links->self);
+}
+
+static int links_destructor(struct links *links)
+{
+	links_close(links);
+	list_for_each(link, &links->watchers) {
+		list_remove(link);
+	}
+	return 0;
+}
+
+int links_new(TALLOC_CTX *mem_ctx, const struct links_settings *settings, struct links **links,
+	      struct error *error)
+{
+	struct links *l = talloc_zero(mem_ctx, struct links);
+	int ret;
+
+	if (l == NULL) {
+		return error_no_memory(error);
+	}
+	l->settings = *settings;
+	l->self = (struct identity){ .timers = settings->timers, .incarnation = random_id() };
+	list_init(&l->watchers);
+	talloc_set_destructor(l, links_destructor);
+
+	l->keepalive = timer_new(l, settings->timers, on_keepalive, l);
+	ret = l->keepalive != NULL ? listen_on_own_address(l, error) : error_no_memory(error);
+	if (ret == 0) {
+		ret = add_peers(l, error);
+	}
+	if (ret != 0) {
+		talloc_free(l);
+		return ret;
+	}
+	links_retune(l);
+	*links = l;
+	return 0;
+}
+
+static int watcher_destructor(struct watcher *watcher)
+{
+	list_remove(&watcher->link);
+	return 0;
+}
+
+int links_watch(struct links *links, TALLOC_CTX *owner, const struct links_handlers *handlers,
+		void *arg)
+{
+	struct watcher *watcher = talloc(owner, struct watcher);
+
+	if (watcher == NULL) {
+		return ENOMEM;
+	}
+	*watcher = (struct watcher){ .handlers = handlers, .arg = arg };
+	list_append(&links->watchers, &watcher->link);
+	talloc_set_destructor(watcher, watcher_destructor);
+	return 0;
+}
+
+uint32_t links_self(const struct links *links)
+{
+	return links->self.pnn;
+}
+
+uint64_t links_incarnation(const struct links *links, uint32_t pnn)
+{
+	const struct peer *peer = peer_of(links, pnn);
+
+	if (pnn == links->self.pnn) {
+		return links->self.incarnation;
+	}
+	return peer != NULL ? peer_incarnation(peer) : 0;
+}
+
+bool links_send(struct links *links, uint32_t pnn, enum lane lane, const struct iovec *iov,
+		int count)
+{
+	struct peer *peer = peer_of(links, pnn);
+
+	return peer == NULL || peer_send(peer, lane, iov, count);
+}
+
+bool links_settle(struct links *links)
+{
+	bool settled = true;
+
+	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
+		if (links->peers[pnn] != NULL) {
+			settled &= peer_settle(links->peers[pnn]);
+		}
+	}
+	return settled;
+}

@@ -1,0 +1,62 @@
+/* This node's sessions with all others. A node is up while there is a session with it. */
+#pragma once
+
+#include "common/config.h"
+#include "common/payload.h"
+#include "common/timer.h"
+#include "common/tunables.h"
+#include "server/link/lane.h"
+
+struct links;
+
+/* All that it points to must outlive the links. */
+struct links_settings {
+	struct timers *timers;
+	const struct ctdb_node_map *nodes;
+	union address node_address; /* AF_UNSPEC: the first in `nodes` that is ours and free. */
+	struct link_kinds kinds;
+	const struct tunables *tunables;
+	struct ctdb_statistics *counters;
+};
+
+/* Called from the event loop only. Each is optional, and may send. */
+struct links_handlers {
+	/* When a node goes down, all that was under way to and from it is lost. */
+	void (*changed)(void *arg, uint32_t pnn, bool up);
+
+	/* `packet` begins with its length. An error takes the node down. */
+	int (*packet[LANE_COUNT])(void *arg, uint32_t pnn, struct bytes packet,
+				  struct error *error);
+
+	/* A lane that links_send() has called full has room again. */
+	void (*room)(void *arg, uint32_t pnn, enum lane lane);
+};
+
+/* Listens, and starts to dial. */
+int links_new(TALLOC_CTX *mem_ctx, const struct links_settings *settings, struct links **links,
+	      struct error *error);
+
+/* Calls `handlers` until `owner` is freed, after those that were added earlier. */
+int links_watch(struct links *links, TALLOC_CTX *owner, const struct links_handlers *handlers,
+		void *arg);
+
+uint32_t links_self(const struct links *links);
+
+/* Random for each start of a daemon; 0 for a node that is down. This node is always up. */
+uint64_t links_incarnation(const struct links *links, uint32_t pnn);
+
+/*
+ * Queues one packet, which begins with its u32 length, for another node. It is dropped if that
+ * node is down. Returns false if the lane is now full: whoever can wait should wait for `room`.
+ */
+bool links_send(struct links *links, uint32_t pnn, enum lane lane, const struct iovec *iov,
+		int count);
+
+/* To be called when a keepalive tunable may have changed. */
+void links_retune(struct links *links);
+
+/* Whether the other nodes have acknowledged everything. If not, asks them to. */
+bool links_settle(struct links *links);
+
+/* Stops listening and hangs up on all nodes, without calling a handler. */
+void links_close(struct links *links);

@@ -1,0 +1,209 @@
+/* ctdbd: reads the configuration, wires the parts together and runs the event loop. */
+#include <errno.h>
+#include <popt.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/nodes.h"
+#include "server/clients/clients.h"
+#include "server/process.h"
+
+/* How long a shutdown waits for other nodes to acknowledge what clients have sent them. */
+#define SETTLE_MS 1000
+#define SETTLE_STEP_MS 2
+
+struct daemon {
+	bool interactive;
+	struct paths *paths;
+	struct config *config;
+	struct ctdb_node_map *nodes;
+	struct tunables tunables;
+	struct ctdb_statistics counters;
+
+	struct tevent_context *ev;
+	struct timers *timers;
+	struct pid_file *pid_file;
+	struct links *links;
+	struct members *members;
+	struct clients *clients;
+
+	struct timer *settling;
+	uint64_t settle_by_ms;
+	bool done;
+};
+
+static bool parse_options(int argc, const char **argv, bool *interactive)
+{
+	int flag = 0, ret;
+	const struct poptOption options[] = { { "interactive", 'i', POPT_ARG_NONE, &flag, 0,
+						"stay in the foreground and log to standard error",
+						NULL },
+					      POPT_AUTOHELP POPT_TABLEEND };
+	poptContext popt = poptGetContext(NULL, argc, argv, options, 0);
+	bool valid = (ret = poptGetNextOpt(popt)) == -1 && poptPeekArg(popt) == NULL;
+
+	if (!valid) {
+		fprintf(stderr, "ctdbd: %s: %s\n",
+			ret != -1 ? poptBadOption(popt, 0) : poptPeekArg(popt),
+			ret != -1 ? poptStrerror(ret) : "unexpected argument");
+		poptPrintUsage(popt, stderr, 0);
+	}
+	poptFreeContext(popt);
+	*interactive = flag != 0;
+	return valid;
+}
+
+static int read_files(struct daemon *d, struct error *error)
+{
+	int ret = paths_find(d, &d->paths, error);
+
+	if (ret != 0 || (ret = config_load(d, d->paths, &d->config, error)) != 0) {
+		return ret;
+	}
+	log_set_level(d->config->log_level);
+	if (!d->interactive && (ret = log_open(d->config->log_location, error)) != 0) {
+		return ret;
+	}
+	for (size_t i = 0; i < talloc_array_length(d->config->warnings); i++) {
+		log_warning("%s", d->config->warnings[i]);
+	}
+	if (d->config->cluster_lock != NULL) {
+		log_warning("The cluster lock is not taken: the members are the connected nodes");
+	}
+	ret = nodes_load(d, d->config->nodes_list, &d->nodes, error);
+	return ret != 0 ? ret : tunables_load(&d->tunables, d->paths->etc, error);
+}
+
+static void on_settling(void *arg)
+{
+	struct daemon *d = arg;
+
+	d->done = links_settle(d->links) || clock_now_ms() >= d->settle_by_ms;
+	timer_start(d->settling, SETTLE_STEP_MS);
+}
+
+static void shut_down(void *arg, const char *reason)
+{
+	struct daemon *d = arg;
+
+	if (!timer_is_running(d->settling)) {
+		log_notice("Shutting down: %s", reason);
+		clients_begin_shutdown(d->clients);
+		d->settle_by_ms = clock_now_ms() + SETTLE_MS;
+		timer_start(d->settling, SETTLE_STEP_MS);
+	}
+}
+
+static bool follows_stdin(const struct daemon *d)
+{
+	return d->paths->test_mode && process_stdin_is_pipe();
+}
+
+static int prepare_process(struct daemon *d, struct error *error)
+{
+	int ret;
+
+	d->ev = tevent_context_init(d);
+	d->timers = d->ev != NULL ? timers_new(d, d->ev) : NULL;
+	d->settling = d->timers != NULL ? timer_new(d, d->timers, on_settling, d) : NULL;
+	if (d->settling == NULL) {
+		return error_system(error, "cannot make the event loop");
+	}
+	if (mkdir(d->paths->run, 0755) != 0 && errno != EEXIST) {
+		return error_system(error, "cannot create %s", d->paths->run);
+	}
+	ret = process_watch_signals(d, d->ev, shut_down, d, error);
+	if (ret == 0 && follows_stdin(d)) {
+		ret = process_watch_stdin(d, d->ev, shut_down, d, error);
+	}
+	process_tune(d->config->realtime_scheduling && !d->paths->test_mode);
+	return ret != 0 ? ret : pid_file_new(d, d->paths->pid_file, &d->pid_file, error);
+}
+
+static int start_parts(struct daemon *d, struct error *error)
+{
+	const struct links_settings links = {
+		.timers = d->timers,
+		.nodes = d->nodes,
+		.node_address = d->config->node_address,
+		.kinds = d->config->links,
+		.tunables = &d->tunables,
+		.counters = &d->counters,
+	};
+	struct clients_settings clients = {
+		.timers = d->timers,
+		.config = d->config,
+		.tunables = &d->tunables,
+		.counters = &d->counters,
+		.shut_down = shut_down,
+		.arg = d,
+	};
+	int ret = links_new(d, &links, &d->links, error);
+
+	if (ret != 0) {
+		return ret;
+	}
+	d->members = members_new(d, d->nodes, d->links, &d->counters);
+	if (d->members == NULL) {
+		return error_no_memory(error);
+	}
+	clients.links = d->links;
+	clients.members = d->members;
+	return clients_new(d, d->paths->socket, &clients, &d->clients, error);
+}
+
+static int run(struct daemon *d, struct error *error)
+{
+	int ready_fd = -1, ret = read_files(d, error);
+	uint32_t pnn;
+
+	if (ret == 0 && !d->interactive) {
+		ret = process_detach(&ready_fd, error);
+	}
+	if (ret != 0 || (ret = prepare_process(d, error)) != 0 ||
+	    (ret = start_parts(d, error)) != 0) {
+		return ret;
+	}
+	pnn = links_self(d->links);
+	log_notice("Ferry %s is node %u (%s), serving %s", FERRY_VERSION, pnn,
+		   address_host_port(&d->nodes->nodes[pnn].address).text, d->paths->socket);
+	if (!d->interactive) {
+		process_ready(ready_fd, follows_stdin(d));
+	}
+	while (!d->done) {
+		if (tevent_loop_once(d->ev) != 0) {
+			return error_system(error, "the event loop has failed");
+		}
+	}
+	return 0;
+}
+
+int main(int argc, const char **argv)
+{
+	struct daemon *d = talloc_zero(NULL, struct daemon);
+	struct error error;
+	int ret;
+
+	if (d == NULL || !parse_options(argc, argv, &d->interactive)) {
+		talloc_free(d);
+		return 1;
+	}
+	ret = run(d, &error);
+	if (ret != 0) {
+		log_error("Cannot run: %s", error.text);
+		if (!log_is_on_stderr()) {
+			fprintf(stderr, "ctdbd: %s\n", error.text);
+		}
+	}
+	/* Before the clients see their connections close, make way for the next daemon. */
+	if (d->links != NULL) {
+		links_close(d->links);
+	}
+	talloc_free(d->pid_file);
+	talloc_free(d);
+	return ret != 0;
+}
