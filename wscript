@@ -68,3 +68,5 @@ def build(bld: Any) -> None:
         program_per_file("rdma", "tests/rdma/test_ibw*.c", "ibwrig")
         program_per_file("ib", "tests/ib/test_ibw*.c", "ibwrig")
         program("ib/test_fake_device", "tests/ib/*fake_device.c", "ibwrig")
+        program_per_file("client", "tests/client/test_*.c", "support client")
+        program_per_file("examples", "examples/client_*.c", "client")
