@@ -62,10 +62,11 @@ def build(bld: Any) -> None:
     program("bin/ctdb", "client/cli/*.c", "client popt jansson")
 
     if bld.variant == "sanitize":
-        library("support", "tests/support/*.c", "common cmocka")
-        program_per_file("unit", "tests/unit/test_*.c", "server support")
+        library("support", "tests/support/*.c", "server cmocka")
+        program_per_file("unit", "tests/unit/test_*.c", "support")
         library("ibwrig", "tests/rdma/ibw_*.c", "ibwrapper support")
         program_per_file("rdma", "tests/rdma/test_ibw*.c", "ibwrig")
+        program_per_file("rdma", "tests/rdma/test_transport*.c", "support")
         program_per_file("ib", "tests/ib/test_ibw*.c", "ibwrig")
         program("ib/test_fake_device", "tests/ib/*fake_device.c", "ibwrig")
         program_per_file("client", "tests/client/test_*.c", "support client")

@@ -96,8 +96,7 @@ int32_t control_statistics(struct control_call *call)
 
 	counters->memory_used = MIN(talloc_total_size(daemon_memory(call)), UINT32_MAX);
 	gettimeofday(&counters->now, NULL);
-	call->output = bytes_of(counters, sizeof(*counters));
-	return 0;
+	return control_output(call, counters, sizeof(*counters));
 }
 
 int32_t control_statistics_reset(struct control_call *call)

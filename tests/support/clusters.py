@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.network import LabNetwork, Network
+from tests.support.protocol import Client
 from tools.cluster import SANITIZED, Cluster, lab_addresses, loopback_addresses
 
 # For `@pytest.mark.parametrize("links", BOTH_LINKS)`.
 BOTH_LINKS = ["tcp", pytest.param("ib", marks=pytest.mark.rdma)]
+BOTH_WIRED_LINKS = [pytest.param("tcp", marks=pytest.mark.root), BOTH_LINKS[1]]
 
 
 @pytest.fixture
@@ -50,3 +53,37 @@ def cluster(make_cluster):
     started = make_cluster(3)
     started.start()
     return started
+
+
+@pytest.fixture
+def connect():
+    """Gives a function that connects to a node's socket."""
+    clients = []
+
+    def connect_to(node):
+        clients.append(Client(node))
+        return clients[-1]
+
+    yield connect_to
+    for client in clients:
+        client.close()
+
+
+@pytest.fixture
+def make_wired(make_cluster, links):
+    """Like make_cluster, with a cable for each node; also gives the network. Needs root."""
+    networks = []
+
+    def make(count=3, ipv6=False, **options):
+        if links == "ib":
+            networks.append(LabNetwork())
+            return make_cluster(addresses=lab_addresses(count, ipv6), **options), networks[-1]
+        networks.append(Network(count, ipv6))
+        wired = make_cluster(addresses=networks[-1].addresses, **options)
+        for node in wired.nodes:
+            node.prefix = networks[-1].prefix(node.pnn)
+        return wired, networks[-1]
+
+    yield make
+    for network in networks:
+        network.close()

@@ -1,0 +1,70 @@
+"""Plays another node over TCP, following the format in doc/architecture.md."""
+import socket
+import struct
+from collections import namedtuple
+
+from tests.support.protocol import Framed, counted
+from tools.cluster import PATIENCE_S
+
+PORT = 4379
+HELLO, WELCOME, CROSSED, REFUSAL = 1, 2, 3, 4
+RELAY = 1
+
+Greeting = namedtuple("Greeting", "type versions from_pnn to_pnn incarnation serial session "
+                                  "received reason")
+
+
+class Link(Framed):
+    def put(self, data):
+        self.send(struct.pack("I", 4 + len(data)) + data)
+
+    def greet(self, kind, from_pnn, to_pnn, versions=(1, 1), incarnation=11, serial=1, session=0,
+              received=(0, 0), surplus=b""):
+        self.put(b"FERY" + struct.pack("=5I3QI", kind, *versions, from_pnn, to_pnn, incarnation,
+                                       serial, session, len(received))
+                 + struct.pack(f"{len(received)}Q", *received) + counted(b"") + surplus)
+
+    def greeting(self):
+        raw = self.read_raw()
+        assert raw[4:8] == b"FERY"
+        kind, low, high, *fields, lanes = struct.unpack_from("=5I3QI", raw, 8)
+        reason_at = 56 + 8 * lanes
+        size, = struct.unpack_from("I", raw, reason_at)
+        return Greeting(kind, (low, high), *fields, struct.unpack_from(f"={lanes}Q", raw, 56),
+                        raw[reason_at + 4:reason_at + 4 + size].decode())
+
+    def put_frame(self, offset, data, acked=0, lane=RELAY):
+        self.put(struct.pack("IIQQ", lane, 0, offset, acked) + data)
+
+    def relayed(self):
+        """The offset and bytes of the next frame with client packets."""
+        while True:
+            raw = self.read_raw()
+            lane, _, offset, _ = struct.unpack_from("=IIQQ", raw, 4)
+            if lane == RELAY and raw[28:]:
+                return offset, raw[28:]
+
+
+class FakePeer:
+    def __init__(self, address):
+        self.address = address
+        self.listener = socket.create_server((address, PORT))
+        self.listener.settimeout(PATIENCE_S)
+        self.links = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for each in [self.listener, *self.links]:
+            each.close()
+
+    def dial(self, node):
+        self.links.append(Link(socket.create_connection((node.address, PORT), PATIENCE_S,
+                                                        (self.address, 0))))
+        return self.links[-1]
+
+    def answer(self):
+        """Takes the daemon's next dial, and returns it with its hello."""
+        self.links.append(Link(self.listener.accept()[0]))
+        return self.links[-1], self.links[-1].greeting()

@@ -1,0 +1,181 @@
+"""A client of the daemon's socket, written from the protocol and sharing nothing with ours."""
+import os
+import socket
+import struct
+from collections import deque, namedtuple
+from enum import IntEnum
+
+from tools.cluster import PATIENCE_S
+
+MAGIC = 0x43544442
+REQ_CALL, REPLY_ERROR, REQ_MESSAGE, REQ_CONTROL, REPLY_CONTROL, REQ_TUNNEL = 0, 4, 5, 7, 8, 10
+CURRENT, BROADCAST_ALL, BROADCAST_ACTIVE, BROADCAST_CONNECTED = range(0xF0000001, 0xF0000005)
+NOREPLY = 1
+SRVID_ALL = 2**64 - 1
+SRVID_LEADER = 0xF101 << 48
+DISCONNECTED, UNHEALTHY, DELETED = 1, 2, 0x10
+MIB = 1 << 20
+
+Control = IntEnum("Control", dict(
+    PROCESS_EXISTS=0, STATISTICS=1, PING=3, GETVNNMAP=5, GET_DEBUG=7, SET_DEBUG=8, GET_RECMODE=15,
+    STATISTICS_RESET=17, REGISTER_SRVID=23, DEREGISTER_SRVID=24, DUMP_MEMORY=29, GET_PID=30,
+    GET_PNN=35, SHUTDOWN=36, SET_TUNABLE=48, GET_TUNABLE=49, LIST_TUNABLES=50,
+    GET_ALL_TUNABLES=53, UPTIME=69, GET_PUBLIC_IPS=90, GET_NODEMAP=91, REGISTER_NOTIFY=114,
+    DEREGISTER_NOTIFY=115, GET_IFACES=124, GET_STAT_HISTORY=127, GET_RUNSTATE=138,
+    GET_NODES_FILE=140, CHECK_PID_SRVID=151, TUNNEL_REGISTER=152, TUNNEL_DEREGISTER=153,
+    ECHO_DATA=156))
+
+Header = namedtuple("Header", "length magic version generation operation destnode srcnode reqid")
+Reply = namedtuple("Reply", "status data error")
+Message = namedtuple("Message", "srvid data")
+
+
+def packet(operation, body, dest=CURRENT, reqid=0, magic=MAGIC, version=1):
+    return struct.pack("8I", 32 + len(body), magic, version, 0, operation, dest, 0, reqid) + body
+
+
+def message(dest, srvid, data=b""):
+    return packet(REQ_MESSAGE, struct.pack("=QI", srvid, len(data)) + data, dest)
+
+
+def control(opcode, data=b"", dest=CURRENT, srvid=0, flags=0, reqid=0):
+    body = struct.pack("=IIQIII", opcode, 0, srvid, 0, flags, len(data)) + data
+    return packet(REQ_CONTROL, body, dest, reqid)
+
+
+def counted(data):
+    return struct.pack("I", len(data)) + data
+
+
+def tunable(name, value=None):
+    return (b"" if value is None else struct.pack("I", value)) + counted(name.encode() + b"\0")
+
+
+class Framed:
+    """A stream of packets that each begin with their length."""
+
+    def __init__(self, sock):
+        self.sock = sock
+        self.sock.settimeout(PATIENCE_S)
+        self.file = sock.makefile("rb")
+
+    def close(self):
+        self.file.close()
+        self.sock.close()
+
+    def send(self, data):
+        self.sock.sendall(data)
+
+    def read_raw(self):
+        head = self.file.read(4)
+        rest = head and self.file.read(struct.unpack("I", head)[0] - 4)
+        if not head or len(rest) + 4 < struct.unpack("I", head)[0]:
+            raise EOFError
+        return head + rest
+
+    def wait_closed(self):
+        """Returns the packets that came before the end."""
+        packets = []
+        try:
+            while True:
+                packets.append(self.read_raw())
+        except (EOFError, ConnectionResetError):
+            return packets
+
+
+class Client(Framed):
+    def __init__(self, node):
+        sock = socket.socket(socket.AF_UNIX)
+        sock.connect(str(node.socket))
+        super().__init__(sock)
+        self.last_reqid = 0
+        self.replies = {}
+        self.inbox = deque()
+
+    def read(self):
+        raw = self.read_raw()
+        header = Header(*struct.unpack_from("8I", raw))
+        assert (header.magic, header.version, header.length % 8) == (MAGIC, 1, 0)
+        return header, raw[32:]
+
+    def pump(self):
+        header, body = self.read()
+        if header.operation == REPLY_CONTROL:
+            status, size, error_size = struct.unpack_from("iII", body)
+            assert header.reqid not in self.replies
+            self.replies[header.reqid] = Reply(status, body[12:12 + size],
+                                               body[12 + size:12 + size + error_size].decode())
+        else:
+            assert header.operation == REQ_MESSAGE
+            srvid, size = struct.unpack_from("=QI", body)
+            self.inbox.append(Message(srvid, body[12:12 + size]))
+
+    def ask(self, opcode, data=b"", dest=CURRENT, srvid=0, flags=0):
+        self.last_reqid += 1
+        self.send(control(opcode, data, dest, srvid, flags, self.last_reqid))
+        return self.last_reqid
+
+    def reply(self, reqid):
+        while reqid not in self.replies:
+            self.pump()
+        return self.replies.pop(reqid)
+
+    def call(self, *args, **kwargs):
+        return self.reply(self.ask(*args, **kwargs))
+
+    def fetch(self, *args, **kwargs):
+        """The data of a control that must succeed."""
+        reply = self.call(*args, **kwargs)
+        assert reply.status == 0, reply
+        return reply.data
+
+    def listen(self, *srvids):
+        for srvid in srvids:
+            self.fetch(Control.REGISTER_SRVID, srvid=srvid)
+        return self
+
+    def tell(self, dest, srvid, data=b""):
+        self.send(message(dest, srvid, data))
+
+    def receive(self):
+        while not self.inbox:
+            self.pump()
+        return self.inbox.popleft()
+
+    def sync(self, *pnns):
+        """Returns once all that this client has sent to those nodes has taken effect."""
+        for pnn in pnns or [CURRENT]:
+            assert self.call(Control.PING, dest=pnn).status >= 0
+
+    def received(self):
+        """All messages that the daemon has taken for this client so far."""
+        self.sync()
+        messages = list(self.inbox)
+        self.inbox.clear()
+        return messages
+
+    def flags(self, dest=CURRENT):
+        data = self.fetch(Control.GET_NODEMAP, dest=dest)
+        return [flags for _, flags in struct.iter_unpack("II28x", data[4:])]
+
+    def generation(self):
+        return struct.unpack_from("I", self.fetch(Control.GETVNNMAP))[0]
+
+    def counters(self, dest=CURRENT):
+        return parse_counters(self.fetch(Control.STATISTICS, dest=dest))
+
+    def process_exists(self, dest, pid=None, srvid=None):
+        """Sends the question, and returns its reqid."""
+        data = struct.pack("i", os.getpid() if pid is None else pid)
+        if srvid is None:
+            return self.ask(Control.PROCESS_EXISTS, data, dest)
+        return self.ask(Control.CHECK_PID_SRVID, data + struct.pack("Q", srvid), dest)
+
+
+def parse_counters(data):
+    offsets = dict(num_clients=0, client_sent=12, client_recv=16, node_sent=20, node_recv=24,
+                   keepalive_sent=28, keepalive_recv=32, node_message=56, node_control=60,
+                   node_reply=64, client_message=76, client_control=80, control_timeouts=92,
+                   memory_used=296, num_recoveries=440, started=448)
+    assert len(data) == 488
+    return {name: struct.unpack_from("I", data, at)[0] for name, at in offsets.items()}
