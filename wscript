@@ -44,7 +44,7 @@ def configure(conf: Any) -> None:
 def build(bld: Any) -> None:
     def library(name: str, sources: str, use: str, cflags: str = "") -> None:
         bld.stlib(name=name, target=f"lib/{name}", use=use, includes=".", cflags=cflags,
-                  source=bld.path.ant_glob(sources, excl="**/main.c"))
+                  source=bld.path.ant_glob(sources, excl="**/main.c **/test_*.c"))
 
     def program(target: str, sources: str, use: str) -> None:
         bld.program(target=target, use=use, includes=".", source=bld.path.ant_glob(sources))
@@ -60,6 +60,8 @@ def build(bld: Any) -> None:
     library("server", "server/**/*.c", "common ibwrapper")
     program("bin/ctdbd", "server/main.c", "server popt")
     program("bin/ctdb", "client/cli/*.c", "client popt jansson")
+    library("harness", "tests/harness/*.c", "client server popt jansson")
+    program("bin/ctdb-harness", "tests/harness/main.c", "harness")
 
     if bld.variant == "sanitize":
         library("support", "tests/support/*.c", "server cmocka")
@@ -71,3 +73,4 @@ def build(bld: Any) -> None:
         program("ib/test_fake_device", "tests/ib/*fake_device.c", "ibwrig")
         program_per_file("client", "tests/client/test_*.c", "support client")
         program_per_file("examples", "examples/client_*.c", "client")
+        program_per_file("harness", "tests/harness/test_*.c", "harness support")
