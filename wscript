@@ -62,6 +62,7 @@ def build(bld: Any) -> None:
     program("bin/ctdb", "client/cli/*.c", "client popt jansson")
     library("harness", "tests/harness/*.c", "client server popt jansson")
     program("bin/ctdb-harness", "tests/harness/main.c", "harness")
+    program("bench/load", "tests/bench/*.c", "common")
 
     if bld.variant == "sanitize":
         library("support", "tests/support/*.c", "server cmocka")

@@ -1,0 +1,92 @@
+"""Measures Ferry and Debian's ctdbd in turns, and sets the medians against the targets."""
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from tools.cluster import STOCK_CTDB, STOCK_CTDBD, Cluster, loopback_addresses
+from tools.command import SHORT_TMP
+
+Figures = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Effort:
+    rounds: int
+    seconds: float  # Of one measurement.
+
+
+@dataclass(frozen=True)
+class Row:
+    """One figure of a work. `target` is how many times better than stock Ferry has to be."""
+    title: str
+    key: str
+    target: float | None
+    more_is_better: bool = False
+
+    def ratio(self, ferry: Sequence[float], stock: Sequence[float]) -> float:
+        ratio = median(ferry) / median(stock)
+        return ratio if self.more_is_better else 1 / ratio
+
+    def is_met(self, ferry: Sequence[float], stock: Sequence[float]) -> bool:
+        return self.target is None or self.ratio(ferry, stock) >= self.target
+
+
+@dataclass(frozen=True)
+class Work:
+    measure: Callable[[Cluster, float], Figures]
+    rows: Sequence[Row]
+
+
+@contextmanager
+def both_clusters(count: int) -> Iterator[tuple[Cluster, Cluster]]:
+    """Ferry and stock, healthy and with the same settings."""
+    settings = {"legacy": {"realtime scheduling": "false"}}
+    print(f"Starting {count} nodes of each daemon", file=sys.stderr)
+    with (tempfile.TemporaryDirectory(prefix="ferry-bench-", dir=SHORT_TMP) as directory,
+          Cluster(Path(directory, "ferry"), loopback_addresses(count), settings) as ferry,
+          Cluster(Path(directory, "stock"), loopback_addresses(count), settings,
+                  ctdbd=STOCK_CTDBD, ctdb=STOCK_CTDB) as stock):
+        ferry.start()
+        stock.start()
+        yield ferry, stock
+
+
+def verdict(met: bool) -> str:
+    return "PASS" if met else "MISS"
+
+
+def print_table(lines: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    for first, *rest in lines:
+        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+
+
+def with_spread(values: Sequence[float]) -> str:
+    return f"{median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
+
+
+def describe(row: Row, ferry: Sequence[float], stock: Sequence[float]) -> list[str]:
+    judged = ["", ""] if row.target is None else [f"{row.target:.1f}x",
+                                                  verdict(row.is_met(ferry, stock))]
+    return [row.title, with_spread(ferry), with_spread(stock), f"{row.ratio(ferry, stock):.2f}x",
+            *judged]
+
+
+def compare(works: Sequence[Work], ferry: Cluster, stock: Cluster, effort: Effort) -> bool:
+    """Prints the table, and returns whether every target is met."""
+    values: dict[Row, dict[Cluster, list[float]]] = {
+        row: {ferry: [], stock: []} for work in works for row in work.rows}
+    for number in range(effort.rounds):
+        print(f"Round {number + 1} of {effort.rounds}", file=sys.stderr)
+        for work in works:
+            for cluster in (stock, ferry) if number % 2 else (ferry, stock):
+                figures = work.measure(cluster, effort.seconds)
+                for row in work.rows:
+                    values[row][cluster].append(figures[row.key])
+    print_table([["Median (lowest to highest)", "Ferry", "Stock", "Better by", "Target", ""],
+                 *(describe(row, each[ferry], each[stock]) for row, each in values.items())])
+    return all(row.is_met(each[ferry], each[stock]) for row, each in values.items())
