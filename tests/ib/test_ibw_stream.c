@@ -101,6 +101,21 @@ static void credits_neither_deadlock_nor_chatter(void **state)
 	}
 }
 
+static void the_last_credit_must_return_credits(void **state)
+{
+	struct ibw_flow flow;
+
+	(void)state;
+	ibw_flow_init(&flow, 4, 4, true);
+	for (int i = 0; i < 3; i++) {
+		ibw_flow_send(&flow);
+	}
+	assert_false(ibw_flow_may_send(&flow));
+	assert_int_equal(ibw_flow_receive(&flow, &(struct ibw_frame_header){ 0 }), 0);
+	assert_int_equal(ibw_flow_send(&flow).credits, 1);
+	assert_false(ibw_flow_may_send(&flow));
+}
+
 static void a_frame_without_credit_is_an_error(void **state)
 {
 	struct ibw_frame_header header = { 0 };
@@ -268,6 +283,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(hello_has_a_fixed_layout_and_is_checked),
 		cmocka_unit_test(credits_neither_deadlock_nor_chatter),
+		cmocka_unit_test(the_last_credit_must_return_credits),
 		cmocka_unit_test(a_frame_without_credit_is_an_error),
 		rig_case(messages_keep_their_order_under_any_loans),
 		unit_case(the_reader_survives_noise),
