@@ -34,6 +34,7 @@ static bool flush_note(struct peer *peer, enum note_kind kind, bool *due)
 		};
 
 		*due = peer->channel.send(peer->channel.arg, note_encode(&note, buffer)) != 0;
+		peer->notes_sent += !*due;
 	}
 	return !*due;
 }

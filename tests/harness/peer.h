@@ -43,6 +43,7 @@ struct peer {
 	struct error obstacle; /* Why the channel was last down, while the peer is awaited. */
 
 	bool hello_due, status_due, goodbye_due;
+	uint64_t notes_sent;
 	uint64_t silent_ms;
 };
 

@@ -29,8 +29,14 @@ bool run_counts_work(const struct fabric *fabric)
 
 static void count_work(const struct fabric *fabric, struct endpoint_counters *counters)
 {
-	if (run_counts_work(fabric)) {
-		fabric->endpoint->transport->count(fabric->endpoint, counters);
+	if (!run_counts_work(fabric)) {
+		return;
+	}
+	fabric->endpoint->transport->count(fabric->endpoint, counters);
+
+	/* A transport copies all it sends, and a note's few bytes would count like a megabyte. */
+	for (size_t i = 0; i < fabric->count; i++) {
+		counters->copies -= fabric->peers[i]->notes_sent;
 	}
 }
 

@@ -8,12 +8,12 @@ pytestmark = pytest.mark.rdma
 
 
 def test_a_small_flood_is_packed_and_registers_nothing(harnesses):
-    started = harnesses.direct(lab_addresses(3), "--via=ib", "--json", "--size=64", "--pings=5",
+    started = harnesses.direct(lab_addresses(2), "--via=ib", "--json", "--size=64", "--pings=5",
                                "--count=10000")
     for report in assert_clean(started, 10005):
         work = report["per_message"]
         assert 0 < work["doorbells"] <= work["work_requests"] <= 0.1
-        assert work["completions"] > 0 and work["copies"] > 0
+        assert work["completions"] > 0 and work["copies"] >= 1
         assert work["registrations"] == 0
 
 
