@@ -1,4 +1,4 @@
-/* The monotonic clock, for every deadline and duration. */
+/* The clock for every deadline and duration: monotonic, and running while the machine sleeps. */
 #pragma once
 
 #include <stdint.h>

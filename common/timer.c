@@ -97,7 +97,7 @@ static int timers_destructor(struct timers *timers)
 
 struct timers *timers_new(TALLOC_CTX *mem_ctx, struct tevent_context *ev)
 {
-	int fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	int fd = timerfd_create(CLOCK_BOOTTIME, TFD_NONBLOCK | TFD_CLOEXEC);
 	struct tevent_fd *fde = NULL;
 	struct timers *timers;
 
