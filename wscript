@@ -64,6 +64,8 @@ def build(bld: Any) -> None:
     program("bin/ctdb-harness", "tests/harness/main.c", "harness")
     program("bench/load", "tests/bench/*.c", "common")
 
+    program("sim/sim", "tests/sim/*.c", "server popt")
+
     if bld.variant == "sanitize":
         library("support", "tests/support/*.c", "server cmocka")
         program_per_file("unit", "tests/unit/test_*.c", "support")

@@ -1,0 +1,97 @@
+/* Runs seeds, and reports each that breaks a promise. */
+#include <inttypes.h>
+#include <popt.h>
+#include <stdio.h>
+
+#include "common/clock.h"
+#include "tests/sim/sim.h"
+
+#define FAULTS_PER_SEED 30
+
+/* In timeouts, after everything has healed. */
+#define RECOVERY_LIMIT 30
+#define CALM_PERIOD 2
+
+static void await_service(struct world *w)
+{
+	for (int i = 0; i < 4 * RECOVERY_LIMIT; i++) {
+		uint64_t views = w->views;
+
+		if (!check_all_serve(w)) {
+			world_run(w, w->timeout_ms / 4);
+			continue;
+		}
+		world_run(w, (uint64_t)CALM_PERIOD * w->timeout_ms);
+		if (check_all_serve(w) && w->views == views) {
+			return;
+		}
+	}
+	fail(w, "service does not return");
+}
+
+static void play(struct world *w)
+{
+	faults_set_up(w);
+	for (int i = 0; i < FAULTS_PER_SEED && w->failure.text[0] == '\0'; i++) {
+		faults_inject(w);
+		/* Faults come close together, to land inside a view change, or far apart. */
+		world_run(w, roll(w, 2) ? roll(w, 30) : roll(w, 5 * w->timeout_ms / 2));
+	}
+	faults_heal(w);
+	await_service(w);
+}
+
+struct options {
+	long long first, seeds;
+	int seconds, verbose;
+};
+
+static int run(const struct options *options)
+{
+	uint64_t end_ms = clock_now_ms() + (uint64_t)options->seconds * 1000;
+	uint64_t steps = 0, views = 0, digest = 0, done = 0;
+	bool failed = false;
+
+	while (!failed &&
+	       (options->seconds > 0 ? clock_now_ms() < end_ms : done < (uint64_t)options->seeds)) {
+		struct world *w = talloc_zero(NULL, struct world);
+
+		w->seed = options->first + done++;
+		w->random_state = hash_u64(w->seed + 1);
+		w->verbose = options->verbose;
+		play(w);
+		failed = w->failure.text[0] != '\0';
+		if (failed) {
+			printf("seed %" PRIu64 " fails: %s\nreplay it: ./dev sim --first %" PRIu64
+			       " --seeds 1 --verbose\n",
+			       w->seed, w->failure.text, w->seed);
+		}
+		steps += w->steps;
+		views += w->views;
+		digest = hash_u64(digest ^ w->digest);
+		talloc_free(w);
+	}
+	printf("%" PRIu64 " seeds, %" PRIu64 " steps, %" PRIu64 " views, digest %016" PRIx64 "\n",
+	       done, steps, views, digest);
+	return failed;
+}
+
+int main(int argc, const char **argv)
+{
+	struct options options = { .first = 1, .seeds = 1000 };
+	const struct poptOption table[] = {
+		{ "first", 0, POPT_ARG_LONGLONG, &options.first, 0, "the first seed (1)", "SEED" },
+		{ "seeds", 0, POPT_ARG_LONGLONG, &options.seeds, 0, "how many to run (1000)", "N" },
+		{ "seconds", 0, POPT_ARG_INT, &options.seconds, 0, "run this long instead", "S" },
+		{ "verbose", 0, POPT_ARG_NONE, &options.verbose, 0, "tell all that happens", NULL },
+		POPT_AUTOHELP POPT_TABLEEND
+	};
+	poptContext popt = poptGetContext(NULL, argc, argv, table, 0);
+	bool valid = poptGetNextOpt(popt) == -1 && poptPeekArg(popt) == NULL && options.seeds > 0;
+
+	if (!valid) {
+		poptPrintUsage(popt, stderr, 0);
+	}
+	poptFreeContext(popt);
+	return valid ? run(&options) : 2;
+}

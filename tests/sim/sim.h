@@ -1,0 +1,128 @@
+/*
+ * The simulator: the real membership machines of 1 to 9 nodes, in a world of one seed.
+ *
+ *   world.c    time, the event queue, the network, disks, guards and the cluster lock
+ *   faults.c   what goes wrong, what the operator does, and the healing at the end
+ *   checker.c  the promises, judged from outside
+ */
+#pragma once
+
+#include "server/membership/machine.h"
+
+#define SIM_MAX_NODES 9
+
+enum arbiter {
+	ARBITER_MAJORITY,
+	ARBITER_LOCK,
+	ARBITER_LOCK_WITHOUT_NOTE,
+};
+
+struct node {
+	uint32_t pnn;
+	int drift_ppm;
+	uint64_t clock_offset_ms;
+
+	struct machine *machine; /* NULL while the daemon is down. */
+	uint64_t incarnation;
+	struct nodeset listed;
+	uint64_t wake_ms;
+	uint64_t hung_until_ms;
+	uint64_t leave_by_ms;	/* Of an orderly shutdown. */
+	unsigned steps_to_live; /* If not 0, it crashes in the middle of that step. */
+
+	struct record disk;
+	uint64_t disk_fails_until_ms, disk_hangs_until_ms;
+
+	/* The guard: clients that have been let in run until the later of two moments. */
+	bool has_clients;
+	uint64_t clients_run_until_ms, clients_killed_ms;
+	uint64_t last_lock_order_ms;
+	uint64_t lock_fails_until_ms;
+
+	/* The checker's. */
+	struct view view;
+	bool doomed;
+};
+
+enum event_kind {
+	EVENT_WAKE,
+	EVENT_STATUS,
+	EVENT_WORD,
+	EVENT_SAVED,
+	EVENT_EXCLUDED,
+	EVENT_LOCK_ORDER,
+	EVENT_LOCK_ANSWER,
+};
+
+struct event {
+	uint64_t at_ms, serial;
+	enum event_kind kind;
+	uint32_t pnn;
+	uint64_t incarnation; /* Of `pnn`; a later one does not get the event. */
+	uint32_t from;
+	int code;
+	struct heartbeat heartbeat;
+	union {
+		struct status status;
+		struct record record;
+		struct view view;
+	};
+	struct event *next_free;
+};
+
+struct link {
+	bool cut;
+	uint64_t busy_until_ms; /* Keeps its messages in order. */
+};
+
+struct world {
+	uint64_t seed, random_state;
+	bool verbose;
+	uint64_t now_ms, serial, steps, digest;
+	struct event **queue, *free_events;
+	size_t queued;
+
+	enum arbiter arbiter;
+	uint32_t timeout_ms;
+	uint32_t count;
+	struct nodeset listed;
+	struct node nodes[SIM_MAX_NODES];
+	struct link links[SIM_MAX_NODES][SIM_MAX_NODES];
+	unsigned loss_percent, delay_ms, disk_ms;
+
+	uint32_t lock_holder;
+	struct view note;
+
+	/* The checker's. */
+	struct view latest;	 /* Committed. */
+	struct nodeset has_data; /* All that has been acknowledged. */
+	uint64_t views;
+	struct error failure;
+};
+
+/* world.c */
+uint64_t roll(struct world *w, uint64_t sides);
+void trace(const struct world *w, const char *format, ...) __attribute__((format(printf, 2, 3)));
+uint64_t local_ms(const struct world *w, const struct node *node);
+void node_start(struct world *w, struct node *node);
+void node_step(struct world *w, struct node *node);
+
+/* With `guard_survives` the peers get its word; otherwise the machine has lost power. */
+void node_crash(struct world *w, struct node *node, bool guard_survives);
+bool node_runs_clients(const struct world *w, const struct node *node);
+
+/* Stops early when a check has failed. */
+void world_run(struct world *w, uint64_t duration_ms);
+
+/* faults.c */
+void faults_set_up(struct world *w);
+void faults_inject(struct world *w);
+void faults_heal(struct world *w);
+
+/* checker.c */
+void check_step(struct world *w, struct node *node, const struct effects *effects);
+void check_wiped(struct world *w, struct node *node);
+bool check_all_serve(const struct world *w);
+
+#define fail(w, ...) \
+	((w)->failure.text[0] == '\0' ? error_format(&(w)->failure, __VA_ARGS__) : (void)0)

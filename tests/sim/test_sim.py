@@ -1,0 +1,77 @@
+"""The simulator finds nothing in the real code, and finds each fault that is planted in it."""
+import re
+import subprocess
+
+import pytest
+
+from tools.cluster import TOP
+
+SIM = TOP / "build/sim/sim"
+SEEDS = 10000
+BATCHES = 10
+
+
+def run(program, *args):
+    return subprocess.run([program, *map(str, args)], text=True, capture_output=True)
+
+
+@pytest.mark.parametrize("first", range(1, SEEDS, SEEDS // BATCHES))
+def test_seeds(first):
+    done = run(SIM, "--first", first, "--seeds", SEEDS // BATCHES)
+    assert done.returncode == 0, done.stdout
+    seeds, _, views = map(int, re.match(r"(\d+) seeds, (\d+) steps, (\d+) views", done.stdout).groups())
+    assert seeds == SEEDS // BATCHES and views > 4 * seeds
+
+
+def test_seeds_under_sanitizers_run_exactly_alike():
+    sanitized = run(TOP / "build/sanitize/sim/sim", "--first", 20001, "--seeds", 100)
+    assert sanitized.returncode == 0, sanitized.stdout + sanitized.stderr
+    assert sanitized.stdout == run(SIM, "--first", 20001, "--seeds", 100).stdout
+
+
+# Name: the file, a piece of it, what replaces that, and how the failure begins.
+PLANTED = {
+    "skip the lease wait": (
+        "leader.c", "!(status->flags & STATUS_CLEAR)", "false", "P[13]"),
+    "wait without a margin": (
+        "lease.c", "lease_ms + lease_ms / 10 + FENCE_ALLOWANCE_MS", "lease_ms * 3 / 4", "P[13]"),
+    "forget grants at a restart": (
+        "lease.c", "vouch_until(m, pnn, m->old_grants_end_ms);", "", "P[13]"),
+    "count the lease from the answer": (
+        "lease.c", "m->nodes[pnn].heard.echo_ms +", "m->nodes[pnn].heard_ms +", "P[13]"),
+    "let both halves win a tie": (
+        "view.c", "nodeset_has(votes, electorate->tie_breaker)", "true", "P[123]"),
+    "let an empty disk vote": (
+        "plan.c", "nodeset_put(&survey->voting, pnn, admitted);",
+        "nodeset_put(&survey->voting, pnn, true);", "P[123]"),
+    "keep a lent vote": (
+        "view.c", "nodeset_minus(group, electorate->lent)", "group", "P[123]"),
+    "ignore the note": (
+        "plan.c", "survey->base = note;", "", "P[23]"),
+    "trust a freshly taken lock": (
+        "locking.c", "return m->lock.reigning ||", "return true ||", "P[13]"),
+    "resume after being left out": (
+        "follower.c", "!nodeset_has(view->survivors, m->self)", "false", "P3"),
+    "promise before the disk has it": (
+        "machine.c", "m->is_saving = true;", "m->is_saving = true; m->own.record = m->record;",
+        "node . has given a promise"),
+    "never give a lent vote back": (
+        "plan.c", "nodeset_minus(next.lent, staying)", "next.lent", "service does not return"),
+}
+
+
+@pytest.mark.parametrize("name", PLANTED)
+def test_planted_fault_is_caught_and_replays(name, tmp_path):
+    file, original, faulty, failure = PLANTED[name]
+    source = (TOP / "server/membership" / file).read_text()
+    assert source.count(original) == 1
+    (tmp_path / file).write_text(source.replace(original, faulty))
+    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{TOP}", "-o", tmp_path / "sim",
+                    tmp_path / file, *(TOP / "build/tests/sim").glob("*.o"),
+                    TOP / "build/lib/libserver.a", TOP / "build/lib/libcommon.a",
+                    "-ltalloc", "-lpopt"], check=True)
+
+    found = run(tmp_path / "sim", "--seeds", SEEDS)
+    seed = re.match(rf"seed (\d+) fails: {failure}.*", found.stdout)
+    assert found.returncode == 1 and seed, found.stdout
+    assert seed[0] in run(tmp_path / "sim", "--first", seed[1], "--seeds", 1, "--verbose").stdout
