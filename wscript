@@ -8,7 +8,7 @@ VERSION = "0.1.0"
 top = "."
 out = "build"
 
-PACKAGES = ["talloc", "tevent", "libibverbs", "librdmacm", "popt", "jansson"]
+PACKAGES = ["talloc", "tevent", "libibverbs", "librdmacm", "popt", "jansson", "gnutls"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wshadow", "-Wformat=2", "-Wvla",
             "-Wstrict-prototypes", "-Wmissing-prototypes"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -57,7 +57,7 @@ def build(bld: Any) -> None:
     program_per_file("examples", "examples/ibw_*.c", "ibwrapper")
     library("common", "common/*.c", "talloc tevent")
     library("client", "client/*.c", "common")
-    library("server", "server/**/*.c", "common ibwrapper")
+    library("server", "server/**/*.c", "common ibwrapper gnutls")
     program("bin/ctdbd", "server/main.c", "server popt")
     program("bin/ctdb", "client/cli/*.c", "client popt jansson")
     library("harness", "tests/harness/*.c", "client server popt jansson")

@@ -10,6 +10,7 @@
 #include "common/log.h"
 #include "common/nodes.h"
 #include "server/clients/clients.h"
+#include "server/membership/child.h"
 #include "server/process.h"
 
 /* How long a shutdown waits for other nodes to acknowledge what clients have sent them. */
@@ -184,10 +185,14 @@ static int run(struct daemon *d, struct error *error)
 
 int main(int argc, const char **argv)
 {
-	struct daemon *d = talloc_zero(NULL, struct daemon);
+	struct daemon *d;
 	struct error error;
 	int ret;
 
+	if (child_main(argc, argv, &ret)) {
+		return ret;
+	}
+	d = talloc_zero(NULL, struct daemon);
 	if (d == NULL || !parse_options(argc, argv, &d->interactive)) {
 		talloc_free(d);
 		return 1;

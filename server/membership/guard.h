@@ -17,18 +17,24 @@
 
 struct guard;
 
-/* Called from the event loop only. */
+/* Called from the event loop only. None of them may free the guard. */
 struct guard_handlers {
-	/* The processes have been stopped, or continued. */
+	/* The processes have been stopped, or continued. An exclusion ends a pause without this. */
 	void (*paused)(void *arg, bool paused, unsigned process_count);
 
 	/* guard_exclude() is complete: no process that it had to kill can run again. */
 	void (*excluded)(void *arg, unsigned killed_count);
 
-	/* A guard has given its word. Only the node that announced `hash` can have sent it. */
+	/*
+	 * A guard has given its word. Only the node that announced `hash` can have sent it. Words
+	 * come several times, and anyone can cause a call with a hash that nobody has announced.
+	 */
 	void (*word)(void *arg, const uint8_t hash[GUARD_HASH_SIZE]);
 
-	/* The guard has died or does not answer. Its processes have been killed in its stead. */
+	/*
+	 * The guard has died or does not answer. Its processes have been killed in its stead. From
+	 * now on admissions fail, and leases and exclusions are ignored.
+	 */
 	void (*lost)(void *arg, const char *reason);
 };
 
@@ -54,10 +60,13 @@ const uint8_t *guard_hash(const struct guard *guard);
 /* Who is to get the word. Deleted nodes and this one are skipped. */
 void guard_set_peers(struct guard *guard, const struct ctdb_node_map *nodes);
 
-/* The processes may run until clock_now_ms() reaches `until_ms`. */
+/* The processes may run until clock_now_ms() reaches `until_ms`. The latest call counts. */
 void guard_lease(struct guard *guard, uint64_t until_ms);
 
-/* Kills the processes, but for those that have a listening socket and hold no TDB lock. */
+/*
+ * Kills the processes, but for those that have a listening socket and hold no TDB lock. These are
+ * continued once the others are gone. Each call is answered by one `excluded`.
+ */
 void guard_exclude(struct guard *guard);
 
 /* `code` is 0 once the guard holds the process, and has stopped it if the node is paused. */
@@ -65,7 +74,8 @@ typedef void (*guard_admitted_fn)(void *arg, int code);
 
 /*
  * Puts the process behind the client socket `fd`, whose pid is `pid`, under guard for the rest of
- * its life. `fn` is called from the event loop, unless `owner` is freed first.
+ * its life. `fn` is called from the event loop, unless `owner` is freed first or an error is
+ * returned: EPERM for init, the daemon, the guard, or the pid 0 of a foreign pid namespace.
  */
 int guard_admit(struct guard *guard, TALLOC_CTX *owner, int fd, pid_t pid, guard_admitted_fn fn,
 		void *arg);

@@ -46,5 +46,8 @@ void keeper_check(struct keeper *keeper);
 /* Checks the lock, replaces the note durably and atomically, and checks again. */
 void keeper_write_note(struct keeper *keeper, struct bytes note);
 
-/* Gets no answer; the next order may follow at once. */
+/*
+ * Gets no answer; the next order may follow at once. If an order is still unanswered, its answer
+ * comes all the same, is not KEEPER_HELD, and has to be awaited before the next.
+ */
 void keeper_release(struct keeper *keeper);

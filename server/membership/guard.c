@@ -1,0 +1,341 @@
+/*
+ * The daemon keeps a fence of its own around the same processes, which it uses only to kill them
+ * if the guard fails. The guard's silence is measured in ticks of the daemon's own loop, so time
+ * in which the daemon did not run is not held against it.
+ */
+#include "server/membership/guard.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/list.h"
+#include "common/protocol.h"
+#include "server/membership/channel.h"
+#include "server/membership/fence.h"
+#include "server/membership/guard_process.h"
+#include "server/membership/word.h"
+
+/* Since Linux 6.5. PA-RISC and SPARC have other numbers, and go without. */
+#if !defined(SO_PEERPIDFD) && !defined(__hppa__) && !defined(__sparc__)
+#define SO_PEERPIDFD 77
+#endif
+
+#define TICK_MS 1000
+#define SILENT_TICKS 4
+
+/* How long the daemon waits for killed processes, or for the guard, to end. */
+#define ENDING_MS 2000
+
+static_assert(GUARD_HASH_SIZE == WORD_HASH_SIZE, "words are handed on as they come");
+static_assert(sizeof(struct word_route) <= CHANNEL_MAX_DATA, "the route is one message");
+
+struct guard {
+	struct guard_settings settings;
+	struct child *child;
+	struct channel *channel; /* NULL once the guard is lost. */
+	struct fence *fence;
+	uint8_t hash[GUARD_HASH_SIZE];
+
+	struct timer *tick;
+	unsigned silent_ticks;
+
+	struct list admissions; /* Oldest first, as the answers come. */
+	uint64_t last_serial;
+};
+
+struct admission {
+	struct list link;
+	uint64_t serial;
+	guard_admitted_fn fn;
+	void *arg;
+};
+
+static void give_order(struct guard *guard, struct channel_message order)
+{
+	if (guard->channel != NULL) {
+		channel_send(guard->channel, &order);
+	}
+}
+
+static struct admission *oldest_admission(struct guard *guard)
+{
+	return list_is_empty(&guard->admissions)
+		       ? NULL
+		       : list_entry(guard->admissions.next, struct admission, link);
+}
+
+static void answer_admission(struct admission *admission, int code)
+{
+	struct admission copy = *admission;
+
+	talloc_free(admission);
+	copy.fn(copy.arg, code);
+}
+
+static void lose(struct guard *guard, const char *reason)
+{
+	struct admission *admission;
+
+	fence_kill_all(guard->fence);
+	child_discard(guard->child, timers_events(guard->settings.timers));
+	guard->child = NULL;
+	TALLOC_FREE(guard->channel);
+	timer_stop(guard->tick);
+	fence_wait_empty(guard->fence, ENDING_MS);
+
+	while ((admission = oldest_admission(guard)) != NULL) {
+		answer_admission(admission, EPIPE);
+	}
+	guard->settings.handlers->lost(guard->settings.arg, reason);
+}
+
+static void on_report(void *arg, const struct channel_message *report)
+{
+	struct guard *guard = arg;
+	const struct guard_handlers *handlers = guard->settings.handlers;
+	struct admission *admission = oldest_admission(guard);
+
+	guard->silent_ticks = 0;
+	switch (report->kind) {
+	case GUARD_REPORT_ADMITTED:
+		if (admission != NULL && admission->serial == report->number) {
+			answer_admission(admission, report->code);
+		}
+		break;
+	case GUARD_REPORT_PAUSED:
+	case GUARD_REPORT_RESUMED:
+		handlers->paused(guard->settings.arg, report->kind == GUARD_REPORT_PAUSED,
+				 report->number);
+		break;
+	case GUARD_REPORT_EXCLUDED:
+		handlers->excluded(guard->settings.arg, report->number);
+		break;
+	default:
+		break;
+	}
+}
+
+static void on_closed(void *arg)
+{
+	lose(arg, "the guard process has died");
+}
+
+static void on_tick(void *arg)
+{
+	struct guard *guard = arg;
+
+	if (!channel_drain(guard->channel)) {
+		return;
+	}
+	if (guard->silent_ticks++ == SILENT_TICKS) {
+		lose(guard, "the guard process does not answer");
+		return;
+	}
+	give_order(guard, (struct channel_message){ .kind = GUARD_ORDER_PING });
+	timer_start(guard->tick, TICK_MS);
+}
+
+static int await_ready(struct guard *guard, int fd, struct error *error)
+{
+	struct channel_buffer buffer;
+	struct channel_message first;
+
+	if (!wait_readable(fd, CHILD_START_MS)) {
+		return error_set(error, ETIMEDOUT, GUARD_NAME " has not started in time");
+	}
+	if (channel_read(fd, &buffer, &first) != 0) {
+		return error_set(error, EPIPE, GUARD_NAME " has died while starting");
+	}
+	if (first.kind != GUARD_REPORT_READY) {
+		return error_set(error, first.code, "%s", (const char *)first.data.data);
+	}
+	memcpy(guard->hash, first.data.data, sizeof(guard->hash));
+	return 0;
+}
+
+static int start_child(struct guard *guard, const char *run_directory, struct error *error)
+{
+	static const struct channel_handlers handlers = { on_report, on_closed };
+	const char *const argv[] = { GUARD_NAME, run_directory, NULL };
+	int fd, ret = child_spawn(guard, argv, &guard->child, &fd, error);
+
+	if (ret != 0) {
+		return ret;
+	}
+	guard->channel =
+		channel_new(guard, timers_events(guard->settings.timers), fd, &handlers, guard);
+	return guard->channel != NULL ? await_ready(guard, fd, error) : error_no_memory(error);
+}
+
+static int guard_destructor(struct guard *guard)
+{
+	list_for_each(link, &guard->admissions) {
+		talloc_free(list_entry(link, struct admission, link));
+	}
+	if (guard->child == NULL) {
+		return 0;
+	}
+	fence_kill_all(guard->fence);
+	TALLOC_FREE(guard->channel);
+	/* A guard that still waits for a process must stay, to hold back the next daemon. */
+	if (!child_wait(guard->child, ENDING_MS) && fence_wait_empty(guard->fence, 0)) {
+		child_kill(guard->child);
+		child_wait(guard->child, ENDING_MS);
+	}
+	return 0;
+}
+
+int guard_new(TALLOC_CTX *mem_ctx, const struct guard_settings *settings, struct guard **guard,
+	      struct error *error)
+{
+	struct tevent_context *ev = timers_events(settings->timers);
+	struct guard *made = talloc_zero(mem_ctx, struct guard);
+	int ret;
+
+	if (made == NULL) {
+		return error_no_memory(error);
+	}
+	made->settings = *settings;
+	list_init(&made->admissions);
+	talloc_set_destructor(made, guard_destructor);
+	made->tick = timer_new(made, settings->timers, on_tick, made);
+	made->fence = fence_new(made, ev, NULL, NULL);
+	ret = made->tick != NULL && made->fence != NULL
+		      ? word_listen(made, ev, &settings->address, settings->handlers->word,
+				    settings->arg, error)
+		      : error_system(error, "cannot prepare for the guard");
+	if (ret != 0 || (ret = start_child(made, settings->run_directory, error)) != 0) {
+		talloc_free(made);
+		return ret;
+	}
+	timer_start(made->tick, TICK_MS);
+	*guard = made;
+	return 0;
+}
+
+const uint8_t *guard_hash(const struct guard *guard)
+{
+	return guard->hash;
+}
+
+void guard_set_peers(struct guard *guard, const struct ctdb_node_map *nodes)
+{
+	struct word_route route = { .from = guard->settings.address };
+
+	assert(nodes->count <= MAX_NODES);
+	for (uint32_t pnn = 0; pnn < nodes->count; pnn++) {
+		const struct ctdb_node *node = &nodes->nodes[pnn];
+
+		if (!(node->flags & CTDB_NODE_DELETED) &&
+		    !address_same_host(&node->address, &route.from)) {
+			route.to[route.count++] = node->address;
+		}
+	}
+	give_order(guard, (struct channel_message){ .kind = GUARD_ORDER_ROUTE,
+						    .data = bytes_of(&route, sizeof(route)) });
+}
+
+void guard_lease(struct guard *guard, uint64_t until_ms)
+{
+	give_order(guard,
+		   (struct channel_message){ .kind = GUARD_ORDER_LEASE, .number = until_ms });
+}
+
+void guard_exclude(struct guard *guard)
+{
+	give_order(guard, (struct channel_message){ .kind = GUARD_ORDER_EXCLUDE });
+}
+
+/* A client that is still connected afterwards has not ended and left its pid to another. */
+static int pidfd_by_number(int fd, pid_t pid, int *pidfd)
+{
+	struct pollfd connection = { .fd = fd };
+
+	*pidfd = pidfd_open(pid, 0);
+	if (*pidfd < 0) {
+		return errno;
+	}
+	if (TEMP_FAILURE_RETRY(poll(&connection, 1, 0)) != 0) {
+		close(*pidfd);
+		return ESRCH;
+	}
+	return 0;
+}
+
+static int pidfd_of_peer(int fd, pid_t pid, int *pidfd)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid != pid) {
+		return EINVAL;
+	}
+#ifdef SO_PEERPIDFD
+	size = sizeof(*pidfd);
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERPIDFD, pidfd, &size) == 0) {
+		return 0;
+	}
+	if (errno != ENOPROTOOPT) {
+		return errno;
+	}
+#endif
+	return pidfd_by_number(fd, pid, pidfd);
+}
+
+static int hand_over(struct guard *guard, uint64_t serial, int fd, pid_t pid)
+{
+	int pidfd = -1, copy, ret = pidfd_of_peer(fd, pid, &pidfd);
+	const struct channel_message order = {
+		.kind = GUARD_ORDER_ADMIT,
+		.number = serial,
+		.code = pid,
+		.fd = &pidfd,
+	};
+
+	if (ret != 0) {
+		return ret;
+	}
+	copy = fcntl(pidfd, F_DUPFD_CLOEXEC, 0);
+	ret = copy >= 0 ? fence_add(guard->fence, pid, copy) : errno;
+	if (ret == 0) {
+		ret = channel_send(guard->channel, &order);
+	}
+	close(pidfd);
+	return ret;
+}
+
+static int admission_destructor(struct admission *admission)
+{
+	list_remove(&admission->link);
+	return 0;
+}
+
+int guard_admit(struct guard *guard, TALLOC_CTX *owner, int fd, pid_t pid, guard_admitted_fn fn,
+		void *arg)
+{
+	struct admission *admission;
+	int ret;
+
+	if (guard->channel == NULL) {
+		return EPIPE;
+	}
+	if (pid <= 1 || pid == getpid() || pid == child_pid(guard->child)) {
+		return EPERM;
+	}
+	admission = talloc(owner, struct admission);
+	if (admission == NULL) {
+		return ENOMEM;
+	}
+	*admission = (struct admission){ .serial = ++guard->last_serial, .fn = fn, .arg = arg };
+	list_append(&guard->admissions, &admission->link);
+	talloc_set_destructor(admission, admission_destructor);
+	ret = hand_over(guard, admission->serial, fd, pid);
+	if (ret != 0) {
+		talloc_free(admission);
+	}
+	return ret;
+}
