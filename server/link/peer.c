@@ -23,7 +23,7 @@ struct peer {
 	struct connector *connector;
 	struct connection *connection;
 	bool blocked;
-	uint64_t unanswered;
+	uint64_t unanswered; /* Keepalives since the last frame. A handshake is no answer. */
 	struct error logged; /* The last reason for not connecting, which is logged only once. */
 
 	struct session *session;
@@ -59,6 +59,7 @@ static void end_session(struct peer *peer, const char *reason)
 	TALLOC_FREE(peer->connection);
 	TALLOC_FREE(peer->session);
 	peer->session_id = peer->incarnation = 0;
+	peer->unanswered = 0;
 	peer->announced = false;
 	peer->doom = NULL;
 	memset(peer->full, 0, sizeof(peer->full));
@@ -236,8 +237,11 @@ static void on_connected(void *arg, struct connection *connection)
 	connection->arg = peer;
 	peer->connection = talloc_steal(peer, connection);
 	peer->blocked = false;
-	peer->unanswered = 0;
 	peer->logged.text[0] = '\0';
+	if (peer->unanswered > 0) {
+		session_ping(
+			peer->session); /* The last one may have gone down with its connection. */
+	}
 	schedule(peer);
 
 	log_notice("%s node %u (%s) over %s", peer->announced ? "Reconnected to" : "Connected to",

@@ -13,8 +13,8 @@ def pair(make_cluster):
     """Gives a function that starts node `real` of two, and plays the other."""
     peers = []
 
-    def start(real=0):
-        cluster = make_cluster(2)
+    def start(real=0, tunables=None):
+        cluster = make_cluster(2, tunables=tunables)
         peers.append(FakePeer(cluster[1 - real].address))
         cluster[real].start()
         return cluster[real], peers[-1]
@@ -105,6 +105,18 @@ def test_session_goes_on_over_the_next_connection(pair, connect):
     second.put_frame(len(inbound) + 10, inbound[10:], acked=len(sent))
     assert client.receive().data == b"inbound"
     assert client.received() == [] and "Lost node" not in node.log()
+
+
+def test_peer_that_only_shakes_hands_is_given_up(pair):
+    node, peer = pair(tunables={"KeepaliveInterval": 1, "KeepaliveLimit": 2})
+    joined(peer)
+    for serial in range(2, 6):
+        link, hello = peer.answer()
+        if hello.session == 0:
+            break
+        link.greet(WELCOME, 1, 0, serial=serial, session=5)
+    assert hello.session == 0
+    wait_logged(node, "Lost node 1")
 
 
 def test_later_release_is_accepted(pair):
