@@ -17,12 +17,10 @@
 #define FIRST_PAUSE_MS 10
 #define LONGEST_PAUSE_MS 1000
 
-/* Unfinished handshakes that the peer may have open; a further one displaces the oldest. */
-#define MAX_CALLS 4
-
+/* The peer's dial, until its handshake ends. */
 struct call {
 	struct handshake *handshake; /* Its talloc parent. */
-	struct call **slot;
+	struct connector *connector;
 };
 
 struct connector {
@@ -46,8 +44,7 @@ struct connector {
 	bool absent;
 	struct error failure;
 
-	struct call *calls[MAX_CALLS];
-	unsigned next_call;
+	struct call *call;
 	struct log_limit complaints;
 };
 
@@ -253,7 +250,7 @@ static void on_call_failed(void *arg, struct handshake *handshake, int code, con
 
 static int call_destructor(struct call *call)
 {
-	*call->slot = NULL;
+	call->connector->call = NULL;
 	return 0;
 }
 
@@ -263,22 +260,22 @@ bool connector_accept(struct connector *c, struct connection *connection)
 		.greeted = on_call_greeted,
 		.failed = on_call_failed,
 	};
-	struct call **slot = &c->calls[c->next_call++ % MAX_CALLS];
 	struct call *call = talloc(c, struct call);
 
 	if (call == NULL) {
 		return false;
 	}
-	if (*slot != NULL) {
-		talloc_free((*slot)->handshake);
+	/* A peer has one dial at a time, so it has abandoned the earlier one. */
+	if (c->call != NULL) {
+		talloc_free(c->call->handshake);
 	}
-	*call = (struct call){ .slot = slot };
+	*call = (struct call){ .connector = c };
 	call->handshake = handshake_new(c, c->self->timers, connection, &handlers, c);
 	if (call->handshake == NULL) {
 		talloc_free(call);
 		return false;
 	}
-	*slot = talloc_steal(call->handshake, call);
+	c->call = talloc_steal(call->handshake, call);
 	talloc_set_destructor(call, call_destructor);
 	return true;
 }

@@ -1,4 +1,5 @@
 """The rules for connections between nodes, each forced by a scripted peer."""
+import signal
 import struct
 
 import pytest
@@ -181,3 +182,15 @@ def test_unfinished_handshakes_are_bounded(pair):
     idle[0].wait_closed()
     idle[4].greet(HELLO, 0, 1)
     assert idle[4].greeting().type == WELCOME
+
+
+def test_only_the_newest_of_the_waiting_dials_is_answered(pair):
+    node, peer = pair(1)
+    node.send_signal(signal.SIGSTOP)
+    dials = [peer.dial(node) for _ in range(4)]
+    for serial, link in enumerate(dials, 1):
+        link.greet(HELLO, 0, 1, serial=serial)
+    node.send_signal(signal.SIGCONT)
+    assert dials[-1].greeting().type == WELCOME
+    assert [link.wait_closed() for link in dials[:-1]] == [[], [], []]
+    assert "Lost node" not in node.log()
