@@ -7,7 +7,9 @@
 #include "common/log.h"
 #include "common/stream.h"
 
+/* The gate closes above the client's mark, as a rule HIGH_WATER, and opens a STEP below it. */
 #define HIGH_WATER MIB
+#define STEP (512 * KIB)
 
 /* A client whose socket takes nothing for this long has stopped reading. */
 #define STALL_MS 1000
@@ -44,16 +46,19 @@ static void on_woken(void *arg)
 static void on_drained(void *arg)
 {
 	struct client *client = arg;
+	size_t queued = stream_queued(client->stream);
 
-	client->stalled = false;
-	if (!client->output.closed) {
-		return;
+	if (client->stalled) {
+		/* Senders are not to wait for all that has piled up meanwhile. */
+		client->stalled = false;
+		client->mark = MAX(queued, HIGH_WATER);
 	}
-	if (stream_queued(client->stream) > HIGH_WATER / 2) {
-		timer_start(client->stall, STALL_MS);
-	} else {
+	if (queued + STEP <= client->mark) {
+		client->mark = MAX(queued + STEP, HIGH_WATER);
 		timer_stop(client->stall);
 		gate_open(&client->output);
+	} else if (client->output.closed) {
+		timer_start(client->stall, STALL_MS);
 	}
 }
 
@@ -95,7 +100,7 @@ void client_send(struct client *client, const struct encoded_packet *packet)
 		client_drop(client, "512 MiB wait for it");
 	}
 	stream_write(client->stream, packet->iov, packet->count);
-	if (stream_queued(client->stream) > HIGH_WATER && !client->stalled &&
+	if (stream_queued(client->stream) > client->mark && !client->stalled &&
 	    !client->output.closed) {
 		client->output.closed = true;
 		timer_start(client->stall, STALL_MS);
@@ -130,6 +135,7 @@ struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, int fd,
 		.pid = peer.pid,
 		.handlers = handlers,
 		.arg = arg,
+		.mark = HIGH_WATER,
 		.waiter = { .wake = on_woken, .arg = client },
 	};
 	gate_init(&client->output);

@@ -34,6 +34,7 @@ struct client {
 	const struct client_handlers *handlers;
 	void *arg;
 	struct gate_waiter waiter;
+	size_t mark; /* `output` closes when more than this is queued. */
 	struct timer *stall;
 	bool stalled;
 };

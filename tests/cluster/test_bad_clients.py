@@ -3,7 +3,7 @@ import resource
 import socket
 import struct
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -76,6 +76,22 @@ def test_client_that_stops_reading_is_dropped(cluster, connect, pnn):
     wait_for("the log line", lambda: "it has stopped reading" in cluster[pnn].log())
     assert len(deaf.wait_closed()) < 100
     assert sender.counters(pnn)["memory_used"] < 4 * MIB
+
+
+def test_backlog_of_a_stalled_reader_does_not_block_its_senders(cluster, connect):
+    reader, sender = connect(cluster[0]).listen(1), connect(cluster[0])
+    flood(sender, 0, 320)
+    sender.sync()
+    for _ in range(16):
+        reader.receive()
+    with ThreadPoolExecutor() as pool:
+        sent = pool.submit(lambda: (flood(sender, 0, 16), sender.sync()))
+        taken = 0
+        while taken < 320 and not wait([sent], timeout=0.02).done:
+            reader.receive()
+            taken += 1
+        sent.result()
+    assert taken < 160
 
 
 def test_client_that_writes_without_reading_gets_everything_later(cluster, connect):
