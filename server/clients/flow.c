@@ -1,15 +1,30 @@
-/* A packet on the flow lane is: u32 length, u32 1 to hold back or 0 to go on, u64 srvid. */
+/* A packet on the flow lane is: u32 length, u32 enum wish, u64 srvid. */
 #include "server/clients/flow.h"
 
 #include <errno.h>
 
 #include "common/map.h"
+#include "server/clients/backlog.h"
 #include "server/clients/delivery.h"
 
 #define FLOW_PACKET_SIZE 16
 
 /* Requests beyond this are ignored; the reader's own limit then protects its node. */
 #define MAX_PAUSES 65536
+
+/* The bytes of replies that a full lane still takes, so that our own senders cannot starve them. */
+#define REPLY_ALLOWANCE MIB
+
+/* Beyond the high-water mark comes only what was in flight, unless the node ignores our wish. */
+#define BACKLOG_HIGH_WATER MIB
+#define BACKLOG_LIMIT (128 * MIB)
+
+enum wish {
+	WISH_RESUME_SRVID,
+	WISH_HOLD_SRVID,
+	WISH_RESUME_ALL,
+	WISH_HOLD_ALL,
+};
 
 struct flow {
 	struct service *service;
@@ -18,6 +33,13 @@ struct flow {
 	struct map *holds;
 	struct map *pauses;
 	unsigned pause_count;
+	struct gate all; /* Closed while the node wants no requests. */
+
+	flow_serve_fn *serve;
+	size_t excess_replies; /* Bytes, since the lane became full. */
+	struct backlog *backlog;
+	struct timer *catch_up;
+	bool holding_all;
 };
 
 /* We have asked the node to hold back `entry.key`, and wait for the readers here. */
@@ -33,13 +55,17 @@ struct pause {
 	struct gate gate;
 };
 
+static void on_catch_up(void *arg);
+
 static int flow_destructor(struct flow *flow)
 {
+	gate_open(&flow->all);
 	gate_open(&flow->lane);
 	return 0;
 }
 
-struct flow *flow_new(TALLOC_CTX *mem_ctx, struct service *service, uint32_t pnn)
+struct flow *flow_new(TALLOC_CTX *mem_ctx, struct service *service, uint32_t pnn,
+		      flow_serve_fn *serve)
 {
 	struct flow *flow = talloc(mem_ctx, struct flow);
 
@@ -51,10 +77,15 @@ struct flow *flow_new(TALLOC_CTX *mem_ctx, struct service *service, uint32_t pnn
 		.pnn = pnn,
 		.holds = map_new(flow),
 		.pauses = map_new(flow),
+		.serve = serve,
+		.backlog = backlog_new(flow),
+		.catch_up = timer_new(flow, service->node.timers, on_catch_up, flow),
 	};
+	gate_init(&flow->all);
 	gate_init(&flow->lane);
 	talloc_set_destructor(flow, flow_destructor);
-	if (flow->holds == NULL || flow->pauses == NULL) {
+	if (flow->holds == NULL || flow->pauses == NULL || flow->backlog == NULL ||
+	    flow->catch_up == NULL) {
 		TALLOC_FREE(flow);
 	}
 	return flow;
@@ -67,6 +98,9 @@ static struct pause *find_pause(const struct flow *flow, uint64_t id)
 
 struct gate *flow_gate(struct flow *flow, const struct packet *packet)
 {
+	if (flow->lane.closed) {
+		return &flow->lane;
+	}
 	if (flow->pause_count > 0 && packet->operation != CTDB_REQ_CONTROL) {
 		struct pause *pause = find_pause(flow, packet->srvid);
 
@@ -74,7 +108,7 @@ struct gate *flow_gate(struct flow *flow, const struct packet *packet)
 			return &pause->gate;
 		}
 	}
-	return gate_if_closed(&flow->lane);
+	return gate_if_closed(&flow->all);
 }
 
 void flow_send(struct flow *flow, const struct packet *packet)
@@ -82,6 +116,9 @@ void flow_send(struct flow *flow, const struct packet *packet)
 	struct encoded_packet encoded;
 
 	packet_encode(packet, &encoded);
+	if (flow->lane.closed && packet->operation == CTDB_REPLY_CONTROL) {
+		flow->excess_replies += encoded.size;
+	}
 	if (!links_send(flow->service->node.links, flow->pnn, LANE_RELAY, encoded.iov,
 			encoded.count)) {
 		flow->lane.closed = true;
@@ -90,17 +127,21 @@ void flow_send(struct flow *flow, const struct packet *packet)
 
 void flow_on_room(struct flow *flow)
 {
+	flow->excess_replies = 0;
 	gate_open(&flow->lane);
+	if (backlog_first(flow->backlog) != NULL) {
+		timer_start(flow->catch_up, 0); /* After the clients that have just been woken. */
+	}
 }
 
-static void ask(struct flow *flow, uint64_t id, bool hold_back)
+static void ask(struct flow *flow, enum wish wish, uint64_t id)
 {
 	uint8_t buffer[FLOW_PACKET_SIZE];
 	struct writer out = writer_of(buffer, sizeof(buffer));
 	struct iovec iov = iov_of(buffer, sizeof(buffer));
 
 	write_u32(&out, sizeof(buffer));
-	write_u32(&out, hold_back);
+	write_u32(&out, wish);
 	write_u64(&out, id);
 	links_send(flow->service->node.links, flow->pnn, LANE_FLOW, &iov, 1);
 }
@@ -114,7 +155,7 @@ static void on_reader_ready(void *arg)
 		gate_wait(gate, &hold->waiter);
 		return;
 	}
-	ask(hold->flow, hold->entry.key, false);
+	ask(hold->flow, WISH_RESUME_SRVID, hold->entry.key);
 	talloc_free(hold);
 }
 
@@ -125,31 +166,72 @@ static int hold_destructor(struct hold *hold)
 	return 0;
 }
 
-static int hold_if_needed(struct flow *flow, uint64_t id, struct error *error)
+/* Without memory for this, the next message tries again. */
+static void hold_if_needed(struct flow *flow, uint64_t id)
 {
 	struct gate *gate = delivery_gate(flow->service, id);
 	struct hold *hold;
 
 	if (gate == NULL || map_find(flow->holds, id) != NULL) {
-		return 0;
+		return;
 	}
 	hold = talloc(flow, struct hold);
 	if (hold == NULL) {
-		return error_no_memory(error);
+		return;
 	}
 	*hold = (struct hold){ .flow = flow, .waiter = { .wake = on_reader_ready, .arg = hold } };
 	map_insert(flow->holds, &hold->entry, id);
 	gate_wait(gate, &hold->waiter);
 	talloc_set_destructor(hold, hold_destructor);
-	ask(flow, id, true);
-	return 0;
+	ask(flow, WISH_HOLD_SRVID, id);
 }
 
-int flow_delivered(struct flow *flow, uint64_t id, struct error *error)
+static bool can_serve(const struct flow *flow, const struct packet *request)
 {
-	int ret = hold_if_needed(flow, id, error);
+	return request->operation != CTDB_REQ_CONTROL || flow->excess_replies < REPLY_ALLOWANCE;
+}
 
-	return ret != 0 ? ret : hold_if_needed(flow, CTDB_SRVID_ALL, error);
+static void serve_now(struct flow *flow, const struct packet *request)
+{
+	flow->serve(flow->service, flow, request);
+	if (request->operation != CTDB_REQ_CONTROL) {
+		hold_if_needed(flow, request->srvid);
+		hold_if_needed(flow, CTDB_SRVID_ALL);
+	}
+}
+
+static void on_catch_up(void *arg)
+{
+	struct flow *flow = arg;
+	const struct packet *request;
+
+	while ((request = backlog_first(flow->backlog)) != NULL && can_serve(flow, request)) {
+		serve_now(flow, request);
+		backlog_drop_first(flow->backlog);
+	}
+	if (flow->holding_all && backlog_size(flow->backlog) <= BACKLOG_HIGH_WATER / 2) {
+		flow->holding_all = false;
+		ask(flow, WISH_RESUME_ALL, 0);
+	}
+}
+
+int flow_receive(struct flow *flow, const struct packet *request, struct error *error)
+{
+	if (backlog_first(flow->backlog) == NULL && can_serve(flow, request)) {
+		serve_now(flow, request);
+		return 0;
+	}
+	if (backlog_size(flow->backlog) > BACKLOG_LIMIT) {
+		return error_set(error, ENOBUFS, "more than 128 MiB of its requests wait");
+	}
+	if (backlog_append(flow->backlog, request) != 0) {
+		return error_no_memory(error);
+	}
+	if (!flow->holding_all && backlog_size(flow->backlog) > BACKLOG_HIGH_WATER) {
+		flow->holding_all = true;
+		ask(flow, WISH_HOLD_ALL, 0);
+	}
+	return 0;
 }
 
 static int pause_destructor(struct pause *pause)
@@ -159,33 +241,61 @@ static int pause_destructor(struct pause *pause)
 	return 0;
 }
 
+static int add_pause(struct flow *flow, uint64_t id, struct error *error)
+{
+	struct pause *pause;
+
+	if (find_pause(flow, id) != NULL || flow->pause_count == MAX_PAUSES) {
+		return 0;
+	}
+	pause = talloc(flow, struct pause);
+	if (pause == NULL) {
+		return error_no_memory(error);
+	}
+	gate_init(&pause->gate);
+	pause->gate.closed = true;
+	map_insert(flow->pauses, &pause->entry, id);
+	talloc_set_destructor(pause, pause_destructor);
+	flow->pause_count++;
+	return 0;
+}
+
+static void remove_pause(struct flow *flow, uint64_t id)
+{
+	struct pause *pause = find_pause(flow, id);
+
+	if (pause != NULL) {
+		flow->pause_count--;
+		talloc_free(pause);
+	}
+}
+
 int flow_on_packet(struct flow *flow, struct bytes packet, struct error *error)
 {
 	struct reader in = reader_of(packet);
-	struct pause *pause;
-	bool hold_back;
+	uint32_t wish;
 	uint64_t id;
 
 	read_u32(&in);
-	hold_back = read_u32(&in) != 0;
+	wish = read_u32(&in);
 	id = read_u64(&in);
 	if (in.overrun) {
 		return error_set(error, EPROTO, "it sends a flow packet of %zu bytes", packet.size);
 	}
-	pause = find_pause(flow, id);
-	if (!hold_back && pause != NULL) {
-		flow->pause_count--;
-		talloc_free(pause);
-	} else if (hold_back && pause == NULL && flow->pause_count < MAX_PAUSES) {
-		pause = talloc(flow, struct pause);
-		if (pause == NULL) {
-			return error_no_memory(error);
-		}
-		gate_init(&pause->gate);
-		pause->gate.closed = true;
-		map_insert(flow->pauses, &pause->entry, id);
-		talloc_set_destructor(pause, pause_destructor);
-		flow->pause_count++;
+	switch (wish) {
+	case WISH_RESUME_SRVID:
+		remove_pause(flow, id);
+		return 0;
+	case WISH_HOLD_SRVID:
+		return add_pause(flow, id, error);
+	case WISH_RESUME_ALL:
+		gate_open(&flow->all);
+		return 0;
+	case WISH_HOLD_ALL:
+		flow->all.closed = true;
+		return 0;
+	default:
+		return error_set(error, EPROTO, "it sends a flow packet of the unknown kind %u",
+				 wish);
 	}
-	return 0;
 }

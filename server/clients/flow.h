@@ -4,6 +4,10 @@
  * A lane never waits for a client, or one slow reader would hold up everybody's controls.
  * Instead the reader's node asks the sending node to hold back messages for that srvid, and
  * there only the clients who send to it wait.
+ *
+ * A reply cannot wait, so the node's requests do, in order, while replies overfill the lane to it.
+ * If many wait, the node is asked to hold back all its clients. Two nodes cannot block each other
+ * in this way: a lane drains whether or not what it has brought can be served yet.
  */
 #pragma once
 
@@ -11,7 +15,12 @@
 
 struct flow;
 
-struct flow *flow_new(TALLOC_CTX *mem_ctx, struct service *service, uint32_t pnn);
+/* Carries out a control, message or tunnel packet that has come through `flow`. */
+typedef void flow_serve_fn(struct service *service, struct flow *flow,
+			   const struct packet *request);
+
+struct flow *flow_new(TALLOC_CTX *mem_ctx, struct service *service, uint32_t pnn,
+		      flow_serve_fn *serve);
 
 /* The closed gate that a client's packet for this node has to wait at, or NULL. */
 struct gate *flow_gate(struct flow *flow, const struct packet *packet);
@@ -19,8 +28,8 @@ struct gate *flow_gate(struct flow *flow, const struct packet *packet);
 /* Sends a client packet, whatever the gates say. */
 void flow_send(struct flow *flow, const struct packet *packet);
 
-/* To be called after delivering the node's message or tunnel packet for `id`. */
-int flow_delivered(struct flow *flow, uint64_t id, struct error *error);
+/* Has the node's request served, now or in its turn. */
+int flow_receive(struct flow *flow, const struct packet *request, struct error *error);
 
 /* The events of the links. */
 int flow_on_packet(struct flow *flow, struct bytes packet, struct error *error);

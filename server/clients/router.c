@@ -244,6 +244,20 @@ void router_send_message(struct router *router, uint32_t destnode, uint64_t srvi
 	send_to_all(router, NULL, &message, &targets);
 }
 
+static void serve_relayed(struct service *service, struct flow *flow, const struct packet *request)
+{
+	struct ctdb_statistics *counters = service->node.counters;
+
+	if (request->operation == CTDB_REQ_CONTROL) {
+		counters->node.req_control++;
+		run_control(service, request, NULL, flow);
+	} else {
+		counters->node.req_message += request->operation == CTDB_REQ_MESSAGE;
+		counters->node.req_tunnel += request->operation == CTDB_REQ_TUNNEL;
+		deliver(service, request);
+	}
+}
+
 static int on_relayed(void *arg, uint32_t pnn, struct bytes bytes, struct error *error)
 {
 	struct router *router = arg;
@@ -259,14 +273,8 @@ static int on_relayed(void *arg, uint32_t pnn, struct bytes bytes, struct error 
 	switch (packet.operation) {
 	case CTDB_REQ_MESSAGE:
 	case CTDB_REQ_TUNNEL:
-		counters->node.req_message += packet.operation == CTDB_REQ_MESSAGE;
-		counters->node.req_tunnel += packet.operation == CTDB_REQ_TUNNEL;
-		deliver(router->service, &packet);
-		return flow_delivered(flow, packet.srvid, error);
 	case CTDB_REQ_CONTROL:
-		counters->node.req_control++;
-		run_control(router->service, &packet, NULL, flow);
-		return 0;
+		return flow_receive(flow, &packet, error);
 	case CTDB_REPLY_CONTROL:
 		counters->node.reply_control++;
 		requests_answer(router->requests, pnn, &packet);
@@ -297,7 +305,7 @@ static void on_changed(void *arg, uint32_t pnn, bool up)
 	struct router *router = arg;
 
 	if (up) {
-		router->flows[pnn] = flow_new(router, router->service, pnn);
+		router->flows[pnn] = flow_new(router, router->service, pnn, serve_relayed);
 	} else {
 		TALLOC_FREE(router->flows[pnn]);
 		requests_fail(router->requests, pnn);

@@ -7,7 +7,7 @@
 #include "common/random.h"
 #include "server/link/session.h"
 
-/* Senders wait at the high-water mark. Only replies, which cannot wait, come this far. */
+/* Senders wait at the high-water mark, and overshoot it by far less than this. */
 #define LANE_LIMIT (128 * MIB)
 
 static_assert(FRAME_MAX_PIECES <= TRANSPORT_MAX_PIECES, "a frame is one message");
