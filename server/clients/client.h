@@ -28,6 +28,7 @@ struct client {
 	unsigned request_count;
 	unsigned registration_count;
 	struct list notifications;
+	uint32_t held_for; /* The highest pnn whose gate its next packet has waited at, or 0. */
 
 	/* The rest is private. */
 	struct stream *stream;

@@ -2,9 +2,14 @@
 #pragma once
 
 #include "common/list.h"
+#include "common/util.h"
+
+/* Packets that must not wait may pass a closed gate, until this many bytes have done so. */
+#define GATE_OVERDRAFT (8 * MIB)
 
 struct gate {
 	bool closed;
+	size_t overdrawn;
 	struct list waiters;
 };
 
@@ -17,7 +22,7 @@ struct gate_waiter {
 
 static inline void gate_init(struct gate *gate)
 {
-	gate->closed = false;
+	*gate = (struct gate){ 0 };
 	list_init(&gate->waiters);
 }
 
@@ -30,6 +35,7 @@ static inline void gate_wait(struct gate *gate, struct gate_waiter *waiter)
 static inline void gate_open(struct gate *gate)
 {
 	gate->closed = false;
+	gate->overdrawn = 0;
 	while (!list_is_empty(&gate->waiters)) {
 		struct gate_waiter *waiter =
 			list_entry(gate->waiters.next, struct gate_waiter, link);

@@ -1,7 +1,8 @@
 /*
  * A client's packets are dealt with strictly in turn, and all those for one node share a lane,
  * so they take effect there in the order in which they were sent. A packet passes all of its
- * gates or none: a broadcast is never half sent.
+ * gates or none: a broadcast is never half sent. Since they may never be open all at once, it takes
+ * them in the order of their nodes, and overdraws those that have closed again behind it.
  */
 #include "server/clients/router.h"
 
@@ -71,20 +72,45 @@ static struct gate *local_gate(const struct service *service, const struct packe
 	return gate != NULL ? gate : delivery_gate(service, CTDB_SRVID_ALL);
 }
 
-static struct gate *first_gate(struct router *router, struct client *client,
+static struct gate *own_gate(struct client *client, const struct packet *packet)
+{
+	if (!wants_reply(packet) && packet->operation != CTDB_REQ_CALL) {
+		return NULL;
+	}
+	return client->output.closed ? &client->output : gate_if_closed(&client->requests);
+}
+
+/* Returns NULL if the packet passes, or else the gate that it has to wait at. */
+static struct gate *pass_gates(struct router *router, struct client *client,
 			       const struct packet *packet, const struct targets *targets)
 {
-	struct gate *gate = NULL;
+	struct gate *overdrawn[MAX_NODES];
+	struct gate *gate = own_gate(client, packet);
+	uint32_t count = 0;
 
-	if (wants_reply(packet) || packet->operation == CTDB_REQ_CALL) {
-		gate = client->output.closed ? &client->output : gate_if_closed(&client->requests);
+	if (gate != NULL) {
+		return gate;
 	}
-	for (uint32_t i = 0; i < targets->count && gate == NULL; i++) {
-		struct flow *flow = router->flows[targets->pnns[i]];
+	for (uint32_t i = 0; i < targets->count; i++) {
+		uint32_t pnn = targets->pnns[i];
+		struct flow *flow = router->flows[pnn];
+		bool may_overdraw = pnn < client->held_for;
 
 		gate = flow != NULL ? flow_gate(flow, packet) : local_gate(router->service, packet);
+		if (gate == NULL) {
+			continue;
+		}
+		if (!may_overdraw || gate->overdrawn >= GATE_OVERDRAFT) {
+			client->held_for = MAX(client->held_for, pnn);
+			return gate;
+		}
+		overdrawn[count++] = gate;
 	}
-	return gate;
+	while (count > 0) {
+		overdrawn[--count]->overdrawn += PACKET_HEADER_SIZE + packet->data.size;
+	}
+	client->held_for = 0;
+	return NULL;
 }
 
 /* Runs a control for a client here, or for the node behind `flow`. */
@@ -221,7 +247,7 @@ struct gate *router_submit(struct router *router, struct client *client, struct 
 		packet.destnode = router->service->pnn;
 	}
 	find_targets(router, packet.destnode, &targets);
-	gate = first_gate(router, client, &packet, &targets);
+	gate = pass_gates(router, client, &packet, &targets);
 	if (gate == NULL && admit(router, client, &packet)) {
 		send_to_all(router, client, &packet, &targets);
 	}

@@ -2,7 +2,58 @@
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.protocol import MIB, REPLY_CONTROL, Control, control, counted, message
+import pytest
+
+from tests.support.fake_peer import FLOW, RELAY, WELCOME, FakePeer
+from tests.support.protocol import (
+    BROADCAST_CONNECTED, CURRENT, MIB, REPLY_CONTROL, Control, control, counted, message)
+from tools.cluster import wait_for
+
+SRVID, WITNESS = 9, 10
+
+
+class Gatekeeper:
+    """A scripted node that closes and opens node 0's gate for SRVID."""
+
+    def __init__(self, peer, pnn, witness):
+        self.link, _ = peer.answer()
+        self.link.greet(WELCOME, pnn, 0, session=5)
+        self.witness = witness
+        self.offsets = {FLOW: 0, RELAY: 0}
+
+    def put(self, lane, data):
+        self.link.put_frame(self.offsets[lane], data, lane=lane)
+        self.offsets[lane] += len(data)
+
+    def hold(self, held):
+        self.put(FLOW, struct.pack("=IIQ", 16, held, SRVID))
+        self.put(RELAY, message(0, WITNESS))
+        self.witness.receive()
+
+    def wait_relayed(self, text):
+        """Returns all that has come up to there."""
+        data = b""
+        while text not in data:
+            data += self.link.relayed()[1]
+        return data
+
+
+@pytest.fixture
+def gated(make_cluster, connect):
+    """Node 0, and gatekeepers in the places of nodes 1 and 2."""
+    cluster = make_cluster(3)
+    with FakePeer(cluster[1].address) as one, FakePeer(cluster[2].address) as two:
+        cluster[0].start()
+        witness = connect(cluster[0]).listen(WITNESS)
+        keepers = Gatekeeper(one, 1, witness), Gatekeeper(two, 2, witness)
+        wait_for("both sessions", lambda: cluster[0].log().count("Connected to node") == 2)
+        yield cluster[0], *keepers
+
+
+def send_until_held(client, keeper, packets):
+    """Returns once the daemon has come to the first of `packets`."""
+    client.send(message(CURRENT, WITNESS) + packets)
+    keeper.witness.receive()
 
 
 def ask_for_much(client, pnn, count):
@@ -46,3 +97,15 @@ def test_flood_behind_waiting_requests_is_held_back(cluster, connect):
         answered.result()
     sender.sync(1)
     assert peak < 32 * MIB
+
+
+def test_broadcast_passes_gates_that_are_never_open_together(gated, connect):
+    node, one, two = gated
+    one.hold(True)
+    two.hold(True)
+    send_until_held(connect(node), one, message(BROADCAST_CONNECTED, SRVID, b"to all"))
+    one.hold(False)
+    one.hold(True)
+    two.hold(False)
+    one.wait_relayed(b"to all")
+    two.wait_relayed(b"to all")

@@ -8,7 +8,7 @@ from tools.cluster import PATIENCE_S
 
 PORT = 4379
 HELLO, WELCOME, CROSSED, REFUSAL = 1, 2, 3, 4
-RELAY = 1
+FLOW, RELAY = 0, 1
 
 Greeting = namedtuple("Greeting", "type versions from_pnn to_pnn incarnation serial session "
                                   "received reason")
