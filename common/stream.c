@@ -1,6 +1,7 @@
 #include "common/stream.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -142,6 +143,13 @@ void stream_resume(struct stream *stream)
 		stream->resumed = true;
 		schedule(stream);
 	}
+}
+
+bool stream_hung_up(const struct stream *stream)
+{
+	struct pollfd query = { .fd = stream->fd };
+
+	return poll(&query, 1, 0) == 1 && (query.revents & POLLHUP);
 }
 
 /* The length of the next packet, or 0 while it is unknown or if it ends the stream. */

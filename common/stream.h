@@ -43,5 +43,8 @@ size_t stream_flush(struct stream *stream);
 size_t stream_queued(const struct stream *stream);
 void stream_resume(struct stream *stream);
 
+/* Whether the other side has closed its end, though some of its input may remain to be read. */
+bool stream_hung_up(const struct stream *stream);
+
 /* Stops all traffic at once, and has `closed` called from the event loop. */
 void stream_abort(struct stream *stream, int code, const char *reason);

@@ -18,6 +18,9 @@
 /* Senders overshoot a closed gate only by what is in flight, so a reader never gets here. */
 #define HARD_LIMIT (512 * MIB)
 
+/* tevent reports a hang-up only to those who read, so a client at a gate is checked this often. */
+#define HANG_UP_CHECK_MS 100
+
 static bool on_packet(void *arg, struct bytes bytes)
 {
 	struct client *client = arg;
@@ -32,6 +35,9 @@ static bool on_packet(void *arg, struct bytes bytes)
 	gate = client->handlers->packet(client->arg, client, &packet);
 	if (gate != NULL) {
 		gate_wait(gate, &client->waiter);
+		if (!client->hung_up && !timer_is_running(client->hang_up_check)) {
+			timer_start(client->hang_up_check, HANG_UP_CHECK_MS);
+		}
 	}
 	return gate == NULL;
 }
@@ -41,6 +47,19 @@ static void on_woken(void *arg)
 	struct client *client = arg;
 
 	stream_resume(client->stream);
+}
+
+static void on_hang_up_check(void *arg)
+{
+	struct client *client = arg;
+
+	if (stream_hung_up(client->stream)) {
+		client->hung_up = true;
+		list_remove(&client->waiter.link);
+		stream_resume(client->stream);
+	} else if (list_is_linked(&client->waiter.link)) {
+		timer_start(client->hang_up_check, HANG_UP_CHECK_MS);
+	}
 }
 
 static void on_drained(void *arg)
@@ -142,9 +161,10 @@ struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, int fd,
 	gate_init(&client->requests);
 	list_init(&client->notifications);
 	client->stall = timer_new(client, timers, on_stall, client);
+	client->hang_up_check = timer_new(client, timers, on_hang_up_check, client);
 	client->stream = stream_new(client, timers_events(timers), fd, CTDB_MAX_PACKET,
 				    &stream_handlers, client);
-	if (client->stall == NULL || client->stream == NULL) {
+	if (client->stall == NULL || client->hang_up_check == NULL || client->stream == NULL) {
 		talloc_free(client);
 		return NULL;
 	}

@@ -29,12 +29,14 @@ struct client {
 	unsigned registration_count;
 	struct list notifications;
 	uint32_t held_for; /* The highest pnn whose gate its next packet has waited at, or 0. */
+	bool hung_up;	   /* Others wait to learn that it is gone, so its last packets overdraw. */
 
 	/* The rest is private. */
 	struct stream *stream;
 	const struct client_handlers *handlers;
 	void *arg;
 	struct gate_waiter waiter;
+	struct timer *hang_up_check;
 	size_t mark; /* `output` closes when more than this is queued. */
 	struct timer *stall;
 	bool stalled;

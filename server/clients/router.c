@@ -74,7 +74,7 @@ static struct gate *local_gate(const struct service *service, const struct packe
 
 static struct gate *own_gate(struct client *client, const struct packet *packet)
 {
-	if (!wants_reply(packet) && packet->operation != CTDB_REQ_CALL) {
+	if (client->hung_up || (!wants_reply(packet) && packet->operation != CTDB_REQ_CALL)) {
 		return NULL;
 	}
 	return client->output.closed ? &client->output : gate_if_closed(&client->requests);
@@ -94,7 +94,7 @@ static struct gate *pass_gates(struct router *router, struct client *client,
 	for (uint32_t i = 0; i < targets->count; i++) {
 		uint32_t pnn = targets->pnns[i];
 		struct flow *flow = router->flows[pnn];
-		bool may_overdraw = pnn < client->held_for;
+		bool may_overdraw = pnn < client->held_for || client->hung_up;
 
 		gate = flow != NULL ? flow_gate(flow, packet) : local_gate(router->service, packet);
 		if (gate == NULL) {

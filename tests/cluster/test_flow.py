@@ -109,3 +109,34 @@ def test_broadcast_passes_gates_that_are_never_open_together(gated, connect):
     two.hold(False)
     one.wait_relayed(b"to all")
     two.wait_relayed(b"to all")
+
+
+def test_client_that_closes_at_a_gate_is_gone_and_loses_nothing(gated, connect):
+    node, one, _ = gated
+    leaver, observer = connect(node).listen(77), connect(node)
+    leaver.fetch(Control.REGISTER_NOTIFY, struct.pack("Q", 78) + counted(b"farewell"))
+    one.hold(True)
+    send_until_held(leaver, one, message(1, SRVID, b"first"))
+    leaver.tell(1, SRVID, b"second")
+    leaver.close()
+    wait_for("the client to be gone",
+             lambda: observer.reply(observer.process_exists(0, srvid=77)).status == -1)
+    relayed = one.wait_relayed(b"farewell")
+    assert relayed.index(b"first") < relayed.index(b"second") < relayed.index(b"farewell")
+
+
+def test_closed_clients_overdraw_a_gate_only_so_far(gated, connect):
+    """Node 1 acknowledges nothing: one packet fills its lane, and one more overdraws that."""
+    node, _, two = gated
+    observer = connect(node)
+    two.hold(True)
+    before = observer.counters()
+    for _ in range(4):
+        leaver = connect(node)
+        leaver.tell(1, SRVID, bytes(8 * MIB))
+        leaver.close()
+    last = connect(node)
+    last.tell(2, SRVID, b"noticed last")
+    last.close()
+    two.wait_relayed(b"noticed last")
+    assert observer.counters()["client_message"] == before["client_message"] + 3
