@@ -60,26 +60,30 @@ static int parse(char *text, const char *source, struct ctdb_node_map *map, stru
 	return map->count > 0 ? 0 : error_set(error, EINVAL, "%s lists no node", source);
 }
 
+int nodes_parse(TALLOC_CTX *mem_ctx, char *text, const char *source, struct ctdb_node_map **map,
+		struct error *error)
+{
+	struct ctdb_node_map *parsed = node_map_new(mem_ctx, MAX_NODES);
+	int ret = parsed != NULL ? parse(text, source, parsed, error) : error_no_memory(error);
+
+	if (ret != 0) {
+		talloc_free(parsed);
+		return ret;
+	}
+	*map = parsed;
+	return 0;
+}
+
 int nodes_load(TALLOC_CTX *mem_ctx, const char *source, struct ctdb_node_map **map,
 	       struct error *error)
 {
-	struct ctdb_node_map *loaded = node_map_new(mem_ctx, MAX_NODES);
 	char *text = NULL;
-	int ret;
+	int ret = source[0] == '!' ? text_read_command(mem_ctx, source + 1, &text, error)
+				   : text_read_file(mem_ctx, source, &text, error);
 
-	if (loaded == NULL) {
-		return error_no_memory(error);
-	}
-	ret = source[0] == '!' ? text_read_command(loaded, source + 1, &text, error)
-			       : text_read_file(loaded, source, &text, error);
 	if (ret == 0) {
-		ret = parse(text, source, loaded, error);
-	}
-	if (ret != 0) {
-		talloc_free(loaded);
-		return ret;
+		ret = nodes_parse(mem_ctx, text, source, map, error);
 	}
 	talloc_free(text);
-	*map = loaded;
-	return 0;
+	return ret;
 }

@@ -10,5 +10,9 @@
 int nodes_load(TALLOC_CTX *mem_ctx, const char *source, struct ctdb_node_map **map,
 	       struct error *error);
 
+/* The same for `text`, which has been read from `source` and is cut up in place. */
+int nodes_parse(TALLOC_CTX *mem_ctx, char *text, const char *source, struct ctdb_node_map **map,
+		struct error *error);
+
 /* The pnn of the node that has this host address, or CTDB_UNKNOWN_PNN. */
 uint32_t nodes_find(const struct ctdb_node_map *map, const union address *address);

@@ -12,45 +12,48 @@
 
 #include "common/util.h"
 
-#define MAX_TEXT MIB
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
-static int read_all(int fd, const char *name, char *buffer, struct error *error)
+int text_read_more(int fd, const char *name, struct text_buffer *buffer, struct error *error)
 {
-	size_t size = 0;
 	ssize_t got;
 
-	while ((got = TEMP_FAILURE_RETRY(read(fd, buffer + size, MAX_TEXT + 1 - size))) > 0) {
-		size += got;
-		if (size > MAX_TEXT) {
+	while ((got = TEMP_FAILURE_RETRY(read(fd, buffer->data + buffer->size,
+					      sizeof(buffer->data) - buffer->size))) > 0) {
+		buffer->size += got;
+		if (buffer->size > TEXT_MAX_SIZE) {
 			return error_set(error, EFBIG, "%s is larger than 1 MiB", name);
 		}
 	}
-	if (got < 0) {
-		return error_system(error, "cannot read %s", name);
-	}
-	if (memchr(buffer, '\0', size) != NULL) {
+	return got < 0 ? error_system(error, "cannot read %s", name) : 0;
+}
+
+int text_finish(TALLOC_CTX *mem_ctx, const char *name, struct text_buffer *buffer, char **text,
+		struct error *error)
+{
+	size_t mark = strlen(BYTE_ORDER_MARK);
+	char *data = buffer->data;
+
+	if (memchr(data, '\0', buffer->size) != NULL) {
 		return error_set(error, EINVAL, "%s holds NUL bytes; save it as UTF-8, not UTF-16",
 				 name);
 	}
-	buffer[size] = '\0';
-	return 0;
+	data[buffer->size] = '\0';
+	*text = talloc_strdup(mem_ctx,
+			      data + (strncmp(data, BYTE_ORDER_MARK, mark) == 0 ? mark : 0));
+	return *text != NULL ? 0 : error_no_memory(error);
 }
 
 /* Closes `fd`. */
 static int read_text(TALLOC_CTX *mem_ctx, int fd, const char *name, char **text,
 		     struct error *error)
 {
-	char *buffer = talloc_size(mem_ctx, MAX_TEXT + 1);
-	int ret = buffer != NULL ? read_all(fd, name, buffer, error) : error_no_memory(error);
+	struct text_buffer *buffer = talloc_zero(mem_ctx, struct text_buffer);
+	int ret = buffer != NULL ? text_read_more(fd, name, buffer, error) : error_no_memory(error);
 
 	close(fd);
 	if (ret == 0) {
-		size_t mark = strlen(BYTE_ORDER_MARK);
-
-		*text = talloc_strdup(
-			mem_ctx, buffer + (strncmp(buffer, BYTE_ORDER_MARK, mark) == 0 ? mark : 0));
-		ret = *text != NULL ? 0 : error_no_memory(error);
+		ret = text_finish(mem_ctx, name, buffer, text, error);
 	}
 	talloc_free(buffer);
 	return ret;
@@ -80,9 +83,10 @@ char **text_split_words(TALLOC_CTX *mem_ctx, char *text)
 	return words;
 }
 
-static int spawn_with_output(TALLOC_CTX *mem_ctx, const char *command, int output, pid_t *pid)
+static int spawn_with_output(const char *command, const posix_spawnattr_t *attributes, int output,
+			     pid_t *pid)
 {
-	char *copy = talloc_strdup(mem_ctx, command);
+	char *copy = talloc_strdup(NULL, command);
 	char **words = copy != NULL ? text_split_words(copy, copy) : NULL;
 	posix_spawn_file_actions_t actions;
 	int ret = ENOMEM;
@@ -90,9 +94,9 @@ static int spawn_with_output(TALLOC_CTX *mem_ctx, const char *command, int outpu
 	if (words != NULL && posix_spawn_file_actions_init(&actions) == 0) {
 		ret = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
 		if (ret == 0) {
-			ret = words[0] != NULL
-				      ? posix_spawnp(pid, words[0], &actions, NULL, words, environ)
-				      : ENOENT;
+			ret = words[0] != NULL ? posix_spawnp(pid, words[0], &actions, attributes,
+							      words, environ)
+					       : ENOENT;
 		}
 		posix_spawn_file_actions_destroy(&actions);
 	}
@@ -100,21 +104,34 @@ static int spawn_with_output(TALLOC_CTX *mem_ctx, const char *command, int outpu
 	return ret;
 }
 
-int text_read_command(TALLOC_CTX *mem_ctx, const char *command, char **text, struct error *error)
+int text_spawn(const char *command, const posix_spawnattr_t *attributes, pid_t *pid, int *output,
+	       struct error *error)
 {
-	int ends[2], status, ret;
-	pid_t pid;
+	int ends[2], ret;
 
 	if (pipe2(ends, O_CLOEXEC) != 0) {
 		return error_system(error, "cannot run \"%s\"", command);
 	}
-	ret = spawn_with_output(mem_ctx, command, ends[1], &pid);
+	ret = spawn_with_output(command, attributes, ends[1], pid);
 	close(ends[1]);
 	if (ret != 0) {
 		close(ends[0]);
 		return error_set(error, ret, "cannot run \"%s\": %s", command, strerror(ret));
 	}
-	ret = read_text(mem_ctx, ends[0], command, text, error);
+	*output = ends[0];
+	return 0;
+}
+
+int text_read_command(TALLOC_CTX *mem_ctx, const char *command, char **text, struct error *error)
+{
+	int output = -1, status;
+	pid_t pid = 0;
+	int ret = text_spawn(command, NULL, &pid, &output, error);
+
+	if (ret != 0) {
+		return ret;
+	}
+	ret = read_text(mem_ctx, output, command, text, error);
 	if (ret != 0) {
 		kill(pid, SIGKILL);
 	}

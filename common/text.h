@@ -1,17 +1,33 @@
 /* Reading the text that people write: files, lines and numbers. */
 #pragma once
 
+#include <spawn.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <talloc.h>
 
 #include "common/error.h"
+#include "common/util.h"
+
+#define TEXT_MAX_SIZE MIB
+
+struct text_buffer {
+	size_t size;
+	char data[TEXT_MAX_SIZE + 1];
+};
 
 /* Both refuse more than 1 MiB and NUL bytes, and drop a UTF-8 byte-order mark. */
 int text_read_file(TALLOC_CTX *mem_ctx, const char *path, char **text, struct error *error);
 
 /* The output of a command that must exit with 0. It is split at blanks; no shell sees it. */
 int text_read_command(TALLOC_CTX *mem_ctx, const char *command, char **text, struct error *error);
+
+/* The steps of those two, for callers that cannot block. Reading gives 0 at the end, or EAGAIN. */
+int text_spawn(const char *command, const posix_spawnattr_t *attributes, pid_t *pid, int *output,
+	       struct error *error);
+int text_read_more(int fd, const char *name, struct text_buffer *buffer, struct error *error);
+int text_finish(TALLOC_CTX *mem_ctx, const char *name, struct text_buffer *buffer, char **text,
+		struct error *error);
 
 /* Splits at blanks, in place. Returns a NULL-terminated array, or NULL without memory. */
 char **text_split_words(TALLOC_CTX *mem_ctx, char *text);

@@ -1,6 +1,7 @@
 #include "server/clients/controls.h"
 
 #include "common/log.h"
+#include "server/clients/delivery.h"
 
 #define ANY_SIZE SIZE_MAX
 #define CONTROL(name, ...) [CTDB_CONTROL_##name] = { #name, __VA_ARGS__ }
@@ -85,17 +86,55 @@ struct packet control_failure(uint32_t reqid, const char *text)
 	};
 }
 
-struct packet control_run(struct control_call *call)
+static void answer(struct control_call *call, int32_t status)
 {
-	int32_t status = dispatch(call);
 	struct packet reply = control_failure(call->request->reqid, call->error.text);
+	bool wanted = !(call->request->flags & CTDB_CONTROL_FLAG_NOREPLY);
 
 	if (reply.text.size > 0) {
 		log_debug("Control %u failed: %s", call->request->opcode, call->error.text);
 	}
 	reply.status = status;
 	reply.data = call->output;
-	return reply;
+	if (wanted && call->client != NULL) {
+		deliver_to(call->service, call->client, reply);
+	} else if (wanted) {
+		flow_send(call->flow, &reply);
+	}
+	talloc_free(call->memory);
+}
+
+int32_t control_run(struct control_call *call)
+{
+	int32_t status = dispatch(call);
+
+	if (!call->deferred) {
+		answer(call, status);
+	}
+	return status;
+}
+
+struct control_call *control_defer(struct control_call *call)
+{
+	TALLOC_CTX *asker = call->client != NULL ? (void *)call->client : call->flow;
+	struct control_call *copy = talloc_memdup(asker, call, sizeof(*call));
+	struct packet *request =
+		copy != NULL ? talloc_memdup(copy, call->request, sizeof(*request)) : NULL;
+
+	if (request == NULL) {
+		talloc_free(copy);
+		return NULL;
+	}
+	request->data = bytes_of(NULL, 0);
+	copy->request = request;
+	call->deferred = true;
+	return copy;
+}
+
+void control_finish(struct control_call *deferred, int32_t status)
+{
+	answer(deferred, status);
+	talloc_free(deferred);
 }
 
 int32_t control_output_owned(struct control_call *call, struct bytes output)

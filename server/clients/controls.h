@@ -1,7 +1,7 @@
 /* The control table. A control is a row in controls.c and a handler in a controls_*.c file. */
 #pragma once
 
-#include "server/clients/service.h"
+#include "server/clients/flow.h"
 
 enum control_need {
 	NEEDS_CLIENT = 1,      /* It concerns the connection, so it cannot be relayed. */
@@ -11,15 +11,17 @@ enum control_need {
 struct control_call {
 	struct service *service;
 	struct client *client; /* NULL for a control from another node. */
+	struct flow *flow;     /* NULL for a control from this node. */
 	const struct packet *request;
 
-	void *memory; /* Of the output; the caller frees it after sending the reply. */
+	void *memory; /* Of the output; it is freed after sending the reply. */
 	struct bytes output;
 	struct error error;
+	bool deferred;
 };
 
-/* Returns the reply, which points into `call`. */
-struct packet control_run(struct control_call *call);
+/* Runs the control, and replies if that is wanted. Returns the status. */
+int32_t control_run(struct control_call *call);
 
 unsigned control_needs(uint32_t opcode);
 
@@ -36,6 +38,13 @@ int32_t control_output(struct control_call *call, const void *data, size_t size)
 /* Takes over `output`, which was allocated without a talloc parent or is NULL for lack of memory.
  */
 int32_t control_output_owned(struct control_call *call, struct bytes output);
+
+/*
+ * For a handler that answers later: returns a copy of the call, without the request's data, or
+ * NULL without memory. The copy is freed by control_finish(), or when whoever asked goes away.
+ */
+struct control_call *control_defer(struct control_call *call);
+void control_finish(struct control_call *deferred, int32_t status);
 
 /* controls_client.c */
 control_fn control_register_srvid, control_deregister_srvid, control_register_notify,

@@ -120,22 +120,17 @@ static void run_control(struct service *service, const struct packet *request,
 	struct control_call call = {
 		.service = service,
 		.client = client,
+		.flow = flow,
 		.request = request,
 	};
-	struct packet reply = control_run(&call);
+	int32_t status = control_run(&call);
 
-	if (wants_reply(request) && client != NULL) {
-		deliver_to(service, client, reply);
-	} else if (wants_reply(request)) {
-		flow_send(flow, &reply);
-	}
 	/* `ctdb status` learns the leader only from this message; spare it the wait for the next.
 	 */
-	if (request->opcode == CTDB_CONTROL_REGISTER_SRVID && reply.status == 0 &&
+	if (request->opcode == CTDB_CONTROL_REGISTER_SRVID && status == 0 &&
 	    request->srvid == CTDB_SRVID_LEADER) {
 		deliver_leader(service, client);
 	}
-	talloc_free(call.memory);
 }
 
 static void send_to_all(struct router *router, struct client *client, const struct packet *packet,

@@ -13,4 +13,5 @@ struct service {
 	struct registry *srvids;
 	struct registry *tunnels;
 	struct registry *pids;
+	unsigned nodes_commands; /* Runs of the `nodes list` command that are under way. */
 };
