@@ -153,7 +153,8 @@ def test_nonsense_instead_of_a_hello(pair):
         link = peer.dial(node)
         link.send(data)
         assert link.wait_closed() == []
-        assert any("Refused" in line and cause in line for line in node.log().splitlines())
+        wait_for("the log line", lambda: any(
+            "Refused" in line and cause in line for line in node.log().splitlines()))
 
 
 @pytest.mark.parametrize("frame, cause", [
