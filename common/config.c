@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -72,6 +73,21 @@ static const char *parse_positive(struct config *config, char *value, void *fiel
 	return NULL;
 }
 
+static const char *parse_timeout(UNUSED struct config *config, char *value, void *field)
+{
+	char *unit;
+	double number = strtod(text_cut_comment(value), &unit);
+	double scale = strcasecmp(text_trim(unit), "s") == 0
+			       ? 1000
+			       : strcasecmp(text_trim(unit), "ms") == 0;
+
+	if (!(number * scale >= 100 && number * scale <= 600000)) {
+		return "a time from 100ms to 600s with its unit, such as 2s or 300ms";
+	}
+	*(uint32_t *)field = (uint32_t)(number * scale);
+	return NULL;
+}
+
 static const char *parse_level(UNUSED struct config *config, char *value, void *field)
 {
 	if (!log_level_parse(text_cut_comment(value), field)) {
@@ -123,6 +139,8 @@ static const struct option {
 	{ "cluster", "transport", parse_links, FIELD(transport) },
 	{ "cluster", "cluster lock", parse_text, FIELD(cluster_lock) },
 	{ "cluster", "recovery lock", parse_text, FIELD(recovery_lock) },
+	{ "cluster", "cluster lock note", parse_text, FIELD(lock_note) },
+	{ "cluster", "failure timeout", parse_timeout, FIELD(failure_timeout_ms) },
 	{ "cluster", "nodes list", parse_text, FIELD(nodes_list) },
 	{ "cluster", "leader timeout", parse_positive, FIELD(leader_timeout_s) },
 	{ "cluster", "leader capability", parse_bool, FIELD(leader_capability) },
@@ -198,6 +216,7 @@ static int set_defaults(struct config *config, const struct paths *paths, struct
 		.log_location = "file:/var/log/ctdb/log.ctdb",
 		.log_level = LEVEL_NOTICE,
 		.nodes_list = talloc_asprintf(config, "%s/nodes", paths->etc),
+		.failure_timeout_ms = 2000,
 		.leader_timeout_s = 5,
 		.leader_capability = true,
 		.volatile_directory = talloc_asprintf(config, "%s/volatile", paths->var),
@@ -240,6 +259,28 @@ static int resolve_old_names(struct config *config, const char *path, struct err
 		    path);
 }
 
+static int place_note(struct config *config, const char *path, struct error *error)
+{
+	const char *lock = config->cluster_lock;
+
+	if (lock == NULL && config->lock_note != NULL) {
+		return error_set(error, EINVAL,
+				 "%s: \"cluster lock note\" needs a \"cluster lock\"", path);
+	}
+	if (lock == NULL || config->lock_note != NULL) {
+		return 0;
+	}
+	if (lock[0] == '!') {
+		return warn(
+			config, error,
+			"%s: without \"cluster lock note\", a node that starts alone cannot tell "
+			"that its data is stale, and failover takes a timeout longer",
+			path);
+	}
+	config->lock_note = talloc_asprintf(config, "%s.note", lock);
+	return config->lock_note != NULL ? 0 : error_no_memory(error);
+}
+
 int config_load(TALLOC_CTX *mem_ctx, const struct paths *paths, struct config **config,
 		struct error *error)
 {
@@ -251,6 +292,9 @@ int config_load(TALLOC_CTX *mem_ctx, const struct paths *paths, struct config **
 	}
 	if (ret == 0) {
 		ret = resolve_old_names(loaded, paths->config, error);
+	}
+	if (ret == 0) {
+		ret = place_note(loaded, paths->config, error);
 	}
 	if (ret != 0) {
 		talloc_free(loaded);

@@ -27,6 +27,8 @@ struct config {
 	struct link_kinds transport;
 	const char *cluster_lock;
 	const char *recovery_lock;
+	const char *lock_note; /* NULL without a lock, or for a command without the key. */
+	uint32_t failure_timeout_ms;
 	const char *nodes_list;
 	uint32_t leader_timeout_s;
 	bool leader_capability;

@@ -13,13 +13,15 @@ static uint16_t cluster_port(void)
 	return service != NULL ? ntohs(service->s_port) : CTDB_PORT;
 }
 
+bool nodes_has(const struct ctdb_node_map *map, uint32_t pnn)
+{
+	return pnn < map->count && !(map->nodes[pnn].flags & CTDB_NODE_DELETED);
+}
+
 uint32_t nodes_find(const struct ctdb_node_map *map, const union address *address)
 {
 	for (uint32_t pnn = 0; pnn < map->count; pnn++) {
-		const struct ctdb_node *node = &map->nodes[pnn];
-
-		if (!(node->flags & CTDB_NODE_DELETED) &&
-		    address_same_host(&node->address, address)) {
+		if (nodes_has(map, pnn) && address_same_host(&map->nodes[pnn].address, address)) {
 			return pnn;
 		}
 	}

@@ -14,5 +14,8 @@ int nodes_load(TALLOC_CTX *mem_ctx, const char *source, struct ctdb_node_map **m
 int nodes_parse(TALLOC_CTX *mem_ctx, char *text, const char *source, struct ctdb_node_map **map,
 		struct error *error);
 
+/* Whether the node is listed and not deleted. */
+bool nodes_has(const struct ctdb_node_map *map, uint32_t pnn);
+
 /* The pnn of the node that has this host address, or CTDB_UNKNOWN_PNN. */
 uint32_t nodes_find(const struct ctdb_node_map *map, const union address *address);

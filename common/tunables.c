@@ -40,7 +40,7 @@ static const struct {
 	{ "DatabaseHashSize", 100001, CURRENT },
 	{ "DatabaseMaxDead", 5, CURRENT },
 	{ "RerecoveryTimeout", 10, CURRENT },
-	{ "EnableBans", 1, CURRENT },
+	[TUNABLE_ENABLE_BANS] = { "EnableBans", 1, CURRENT },
 	{ "DeterministicIPs", 0, OBSOLETE },
 	{ "ReclockPingPeriod", 60, OBSOLETE },
 	{ "NoIPFailback", 0, CURRENT },

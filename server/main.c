@@ -13,7 +13,7 @@
 #include "server/membership/child.h"
 #include "server/process.h"
 
-/* How long a shutdown waits for other nodes to acknowledge what clients have sent them. */
+/* A shutdown waits for the other nodes to take over: this long, or one failure timeout. */
 #define SETTLE_MS 1000
 #define SETTLE_STEP_MS 2
 
@@ -35,6 +35,7 @@ struct daemon {
 	struct timer *settling;
 	uint64_t settle_by_ms;
 	bool done;
+	struct error fatal;
 };
 
 static bool parse_options(int argc, const char **argv, bool *interactive)
@@ -72,9 +73,6 @@ static int read_files(struct daemon *d, struct error *error)
 	for (size_t i = 0; i < talloc_array_length(d->config->warnings); i++) {
 		log_warning("%s", d->config->warnings[i]);
 	}
-	if (d->config->cluster_lock != NULL) {
-		log_warning("The cluster lock is not taken: the members are the connected nodes");
-	}
 	ret = nodes_load(d, d->config->nodes_list, &d->nodes, error);
 	return ret != 0 ? ret : tunables_load(&d->tunables, d->paths->etc, error);
 }
@@ -83,7 +81,8 @@ static void on_settling(void *arg)
 {
 	struct daemon *d = arg;
 
-	d->done = links_settle(d->links) || clock_now_ms() >= d->settle_by_ms;
+	d->done |= (links_settle(d->links) && members_has_left(d->members)) ||
+		   clock_now_ms() >= d->settle_by_ms;
 	timer_start(d->settling, SETTLE_STEP_MS);
 }
 
@@ -94,9 +93,18 @@ static void shut_down(void *arg, const char *reason)
 	if (!timer_is_running(d->settling)) {
 		log_notice("Shutting down: %s", reason);
 		clients_begin_shutdown(d->clients);
-		d->settle_by_ms = clock_now_ms() + SETTLE_MS;
+		members_wish(d->members, STATUS_LEAVING, true);
+		d->settle_by_ms = clock_now_ms() + MAX(SETTLE_MS, d->config->failure_timeout_ms);
 		timer_start(d->settling, SETTLE_STEP_MS);
 	}
+}
+
+static void give_up(void *arg, const char *reason)
+{
+	struct daemon *d = arg;
+
+	error_format(&d->fatal, "%s", reason);
+	d->done = true;
 }
 
 static bool follows_stdin(const struct daemon *d)
@@ -135,6 +143,14 @@ static int start_parts(struct daemon *d, struct error *error)
 		.tunables = &d->tunables,
 		.counters = &d->counters,
 	};
+	struct members_settings members = {
+		.timers = d->timers,
+		.config = d->config,
+		.run_directory = d->paths->run,
+		.counters = &d->counters,
+		.give_up = give_up,
+		.arg = d,
+	};
 	struct clients_settings clients = {
 		.timers = d->timers,
 		.config = d->config,
@@ -148,11 +164,11 @@ static int start_parts(struct daemon *d, struct error *error)
 	if (ret != 0) {
 		return ret;
 	}
-	d->members = members_new(d, d->nodes, d->links, &d->counters);
-	if (d->members == NULL) {
-		return error_no_memory(error);
+	members.links = clients.links = d->links;
+	ret = members_new(d, &members, &d->members, error);
+	if (ret != 0) {
+		return ret;
 	}
-	clients.links = d->links;
 	clients.members = d->members;
 	return clients_new(d, d->paths->socket, &clients, &d->clients, error);
 }
@@ -180,7 +196,7 @@ static int run(struct daemon *d, struct error *error)
 			return error_system(error, "the event loop has failed");
 		}
 	}
-	return 0;
+	return d->fatal.text[0] != '\0' ? error_set(error, EIO, "%s", d->fatal.text) : 0;
 }
 
 int main(int argc, const char **argv)
@@ -207,6 +223,9 @@ int main(int argc, const char **argv)
 	/* Before the clients see their connections close, make way for the next daemon. */
 	if (d->links != NULL) {
 		links_close(d->links);
+	}
+	if (d->members != NULL) {
+		members_close(d->members);
 	}
 	talloc_free(d->pid_file);
 	talloc_free(d);

@@ -152,6 +152,7 @@ struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, int fd,
 	}
 	*client = (struct client){
 		.pid = peer.pid,
+		.fd = fd,
 		.handlers = handlers,
 		.arg = arg,
 		.mark = HIGH_WATER,

@@ -23,6 +23,7 @@ struct client_handlers {
 
 struct client {
 	pid_t pid;
+	int fd;
 	struct gate output;   /* Closed while it has much to read. */
 	struct gate requests; /* Closed while many of its controls are out on other nodes. */
 	unsigned request_count;

@@ -67,6 +67,18 @@ static void on_leader_tick(void *arg)
 	timer_start(clients->leader_tick, LEADER_INTERVAL_MS);
 }
 
+static void on_members_changed(void *arg, bool new_view)
+{
+	struct clients *clients = arg;
+
+	router_review(clients->router);
+	if (new_view) {
+		router_send_message(clients->router, clients->service.pnn, CTDB_SRVID_RECONFIGURE,
+				    bytes_of(NULL, 0));
+		deliver_leader(&clients->service, NULL);
+	}
+}
+
 /* Removes what a crashed daemon has left behind, and nothing else. */
 static int clear_path(const struct sockaddr_un *address, struct error *error)
 {
@@ -128,6 +140,7 @@ static int clients_destructor(struct clients *clients)
 	if (clients->bound) {
 		unlink(clients->address.sun_path);
 	}
+	members_watch(clients->service.node.members, NULL, NULL);
 	talloc_free(clients->router);
 	talloc_free(clients->connections);
 	return 0;
@@ -139,7 +152,6 @@ static int assemble(struct clients *clients)
 	const struct clients_settings *node = &service->node;
 
 	service->pnn = links_self(node->links);
-	service->runstate = CTDB_RUNSTATE_RUNNING;
 	service->history = history_new(clients, node->timers, node->tunables, node->counters);
 	service->srvids = registry_new(clients);
 	service->tunnels = registry_new(clients);
@@ -153,6 +165,7 @@ static int assemble(struct clients *clients)
 		return ENOMEM;
 	}
 	timer_start(clients->leader_tick, LEADER_INTERVAL_MS);
+	members_watch(node->members, on_members_changed, clients);
 	return 0;
 }
 
@@ -178,5 +191,5 @@ int clients_new(TALLOC_CTX *mem_ctx, const char *path, const struct clients_sett
 
 void clients_begin_shutdown(struct clients *clients)
 {
-	clients->service.runstate = CTDB_RUNSTATE_SHUTDOWN;
+	clients->service.shutting_down = true;
 }

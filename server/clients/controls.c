@@ -38,11 +38,26 @@ static const struct control {
 	CONTROL(GET_IFACES, control_empty_list, 0, 0),
 	CONTROL(GET_STAT_HISTORY, control_get_stat_history, 0, 0),
 	CONTROL(GET_RUNSTATE, control_get_runstate, 0, 0),
-	CONTROL(GET_NODES_FILE, control_get_nodes_file, 0, 0),
+	CONTROL(GET_NODES_FILE, control_read_nodes_file, 0, 0),
 	CONTROL(CHECK_PID_SRVID, control_check_pid_srvid, PID_SRVID_SIZE, NEEDS_TRUE_ANSWER),
 	CONTROL(TUNNEL_REGISTER, control_tunnel_register, 0, NEEDS_CLIENT),
 	CONTROL(TUNNEL_DEREGISTER, control_tunnel_deregister, 0, NEEDS_CLIENT),
 	CONTROL(ECHO_DATA, control_echo_data, ANY_SIZE, 0),
+
+	CONTROL(SET_RECMODE, control_set_recmode, sizeof(uint32_t), 0),
+	CONTROL(RELOAD_NODES_FILE, control_read_nodes_file, 0, 0),
+	CONTROL(GET_CAPABILITIES, control_get_capabilities, 0, 0),
+	CONTROL(GET_RECLOCK_FILE, control_get_reclock_file, 0, 0),
+	CONTROL(STOP_NODE, control_stop_node, 0, 0),
+	CONTROL(CONTINUE_NODE, control_continue_node, 0, 0),
+	CONTROL(SET_LMASTERROLE, control_set_lmaster_role, sizeof(uint32_t), 0),
+	CONTROL(SET_RECMASTERROLE, control_set_leader_role, sizeof(uint32_t), 0),
+	CONTROL(SET_BAN_STATE, control_set_ban_state, 2 * sizeof(uint32_t), 0),
+	CONTROL(GET_BAN_STATE, control_get_ban_state, 0, 0),
+	CONTROL(DISABLE_NODE, control_disable_node, 0, 0),
+	CONTROL(ENABLE_NODE, control_enable_node, 0, 0),
+	CONTROL(GET_REASON, control_get_reason, sizeof(uint32_t), 0),
+	CONTROL(FORCE_QUORUM, control_force_quorum, 0, 0),
 };
 
 static const struct control *find(uint32_t opcode)

@@ -52,9 +52,18 @@ control_fn control_register_srvid, control_deregister_srvid, control_register_no
 	control_process_exists, control_check_pid_srvid;
 
 /* controls_node.c */
-control_fn control_ping, control_get_pnn, control_get_pid, control_get_nodemap,
-	control_get_nodes_file, control_get_vnnmap, control_get_recmode, control_get_runstate,
-	control_uptime, control_empty_list, control_shutdown, control_echo_data;
+control_fn control_ping, control_get_pnn, control_get_pid, control_get_nodemap, control_get_vnnmap,
+	control_get_recmode, control_get_runstate, control_uptime, control_empty_list,
+	control_shutdown, control_echo_data;
+
+/* controls_nodes_file.c */
+control_fn control_read_nodes_file;
+
+/* controls_membership.c */
+control_fn control_stop_node, control_continue_node, control_disable_node, control_enable_node,
+	control_set_ban_state, control_get_ban_state, control_set_leader_role,
+	control_set_lmaster_role, control_get_capabilities, control_get_reclock_file,
+	control_set_recmode, control_get_reason, control_force_quorum;
 
 /* controls_tuning.c */
 control_fn control_get_debug, control_set_debug, control_get_tunable, control_set_tunable,

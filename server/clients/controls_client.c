@@ -18,9 +18,44 @@ static int32_t add(struct control_call *call, struct registry *registry)
 	return ret == 0 ? 0 : control_fail(call, "out of memory");
 }
 
+static void on_admitted(void *arg, int code)
+{
+	struct control_call *call = arg;
+
+	if (code == 0) {
+		control_finish(call, 0);
+		return;
+	}
+	registry_remove(call->service->srvids, call->request->srvid, call->client);
+	control_finish(call, control_fail(call, "the guard cannot hold pid %d: %s",
+					  call->client->pid, strerror(code)));
+}
+
+/* Each of Samba's processes registers this srvid before it touches a database. */
+static int32_t answer_once_guarded(struct control_call *call)
+{
+	struct control_call *deferred = control_defer(call);
+	int ret;
+
+	if (deferred == NULL) {
+		return control_fail(call, "out of memory");
+	}
+	ret = guard_admit(members_guard(call->service->node.members), deferred, call->client->fd,
+			  call->client->pid, on_admitted, deferred);
+	if (ret != 0) {
+		on_admitted(deferred, ret);
+	}
+	return 0;
+}
+
 int32_t control_register_srvid(struct control_call *call)
 {
-	return add(call, call->service->srvids);
+	int32_t status = add(call, call->service->srvids);
+
+	if (status == 0 && call->request->srvid == CTDB_SRVID_SAMBA_PROCESS) {
+		return answer_once_guarded(call);
+	}
+	return status;
 }
 
 int32_t control_deregister_srvid(struct control_call *call)

@@ -3,14 +3,6 @@
 
 #include <unistd.h>
 
-#include "common/command.h"
-#include "common/log.h"
-#include "common/nodes.h"
-
-/* Less than the 10 s for which `ctdb` waits, so that its user learns the cause. */
-#define NODES_COMMAND_TIMEOUT_S 5
-#define MAX_NODES_COMMANDS 16
-
 int32_t control_ping(struct control_call *call)
 {
 	return (int32_t)call->service->node.counters->num_clients;
@@ -32,78 +24,27 @@ int32_t control_get_nodemap(struct control_call *call)
 	return 0;
 }
 
-static void on_nodes_listed(void *owner, char *text, const struct error *error)
-{
-	struct control_call *call = owner;
-	const char *source = call->service->node.config->nodes_list;
-	struct ctdb_node_map *map;
-	int32_t status = -1;
-
-	if (text == NULL) {
-		call->error = *error;
-	} else if (nodes_parse(NULL, text, source, &map, &call->error) == 0) {
-		status = control_output_owned(call, node_map_bytes(map));
-	}
-	control_finish(call, status);
-}
-
-static int nodes_call_destructor(struct control_call *call)
-{
-	call->service->nodes_commands--;
-	return 0;
-}
-
-static int32_t run_nodes_command(struct control_call *call, const char *line)
-{
-	struct service *service = call->service;
-	struct control_call *deferred;
-
-	if (service->nodes_commands == MAX_NODES_COMMANDS) {
-		return control_fail(call, "the command \"%s\" is running %d times already", line,
-				    MAX_NODES_COMMANDS);
-	}
-	deferred = control_defer(call);
-	if (deferred == NULL) {
-		return control_fail(call, "out of memory");
-	}
-	service->nodes_commands++;
-	talloc_set_destructor(deferred, nodes_call_destructor);
-	if (command_start(deferred, service->node.timers, line, NODES_COMMAND_TIMEOUT_S,
-			  on_nodes_listed, &deferred->error) != 0) {
-		control_finish(deferred, -1);
-	}
-	return 0;
-}
-
-int32_t control_get_nodes_file(struct control_call *call)
-{
-	const char *source = call->service->node.config->nodes_list;
-	struct ctdb_node_map *map;
-
-	if (source[0] == '!') {
-		return run_nodes_command(call, source + 1);
-	}
-	if (nodes_load(NULL, source, &map, &call->error) != 0) {
-		return -1;
-	}
-	return control_output_owned(call, node_map_bytes(map));
-}
-
 int32_t control_get_vnnmap(struct control_call *call)
 {
 	call->output = vnn_map_bytes(members_vnn_map(call->service->node.members));
 	return 0;
 }
 
-int32_t control_get_recmode(UNUSED struct control_call *call)
+int32_t control_get_recmode(struct control_call *call)
 {
-	return CTDB_RECOVERY_NORMAL;
+	return members_in_recovery(call->service->node.members) ? CTDB_RECOVERY_ACTIVE
+								: CTDB_RECOVERY_NORMAL;
 }
 
 int32_t control_get_runstate(struct control_call *call)
 {
-	uint32_t runstate = call->service->runstate;
+	uint32_t runstate = CTDB_RUNSTATE_FIRST_RECOVERY;
 
+	if (call->service->shutting_down) {
+		runstate = CTDB_RUNSTATE_SHUTDOWN;
+	} else if (members_has_had_view(call->service->node.members)) {
+		runstate = CTDB_RUNSTATE_RUNNING;
+	}
 	return control_output(call, &runstate, sizeof(runstate));
 }
 

@@ -2,7 +2,7 @@
 
 static void encode(const struct service *service, struct packet *packet, struct encoded_packet *out)
 {
-	packet->generation = members_vnn_map(service->node.members)->generation;
+	packet->generation = members_last_generation(service->node.members);
 	packet->destnode = 0;
 	/* A tunnel's user answers to the source and matches by reqid, so both pass through. */
 	if (packet->operation != CTDB_REQ_TUNNEL) {

@@ -1,3 +1,8 @@
+/*
+ * A control for a node that is lost fails. But smbd takes a failed liveness check for the death of
+ * a process, and removes its locks. Such a check therefore waits, and is sent again as often as
+ * needed, until the node answers it or is known to be fenced.
+ */
 #include "server/clients/requests.h"
 
 #include <errno.h>
@@ -8,6 +13,8 @@
 
 /* A client with this many waits; a refusal could be taken for the death of a process. */
 #define MAX_REQUESTS_PER_CLIENT 4096
+
+#define LOST "was lost before it answered"
 
 struct requests {
 	struct service *service;
@@ -23,6 +30,11 @@ struct request {
 	struct client *client;
 	uint32_t client_reqid;
 	uint32_t pnn;
+
+	bool is_liveness_check;
+	uint32_t opcode;
+	size_t size;
+	uint8_t data[PID_SRVID_SIZE];
 };
 
 static int requests_destructor(struct requests *requests)
@@ -82,13 +94,13 @@ static void on_timeout(void *arg)
 	fail(request, "has not answered within ControlTimeout");
 }
 
-static int set_timeout(struct request *request, uint32_t opcode)
+static int set_timeout(struct request *request)
 {
 	const struct clients_settings *node = &request->service->node;
 	uint64_t timeout_s = node->tunables->values[TUNABLE_CONTROL_TIMEOUT];
 	struct timer *timer;
 
-	if (timeout_s == 0 || control_needs(opcode) & NEEDS_TRUE_ANSWER) {
+	if (timeout_s == 0 || request->is_liveness_check) {
 		return 0;
 	}
 	timer = timer_new(request, node->timers, on_timeout, request);
@@ -99,9 +111,54 @@ static int set_timeout(struct request *request, uint32_t opcode)
 	return 0;
 }
 
-int requests_add(struct requests *requests, struct client *client, struct packet *packet)
+/* Why the request is to fail, or NULL. */
+static const char *obstacle(const struct request *request)
+{
+	const struct clients_settings *node = &request->service->node;
+
+	if (request->is_liveness_check && !members_is_fenced(node->members, request->pnn)) {
+		return NULL;
+	}
+	if (!nodes_has(links_nodes(node->links), request->pnn)) {
+		return "does not exist";
+	}
+	if (request->is_liveness_check) {
+		return "is out of the cluster, and its processes are fenced";
+	}
+	if (request->service->flows[request->pnn] == NULL ||
+	    members_has_lost(node->members, request->pnn)) {
+		return "is disconnected";
+	}
+	return NULL;
+}
+
+static void transmit(const struct request *request, struct packet packet)
+{
+	struct flow *flow = request->pnn < MAX_NODES ? request->service->flows[request->pnn] : NULL;
+
+	packet.reqid = request->entry.key;
+	if (flow != NULL) {
+		flow_send(flow, &packet);
+	}
+}
+
+static void enter(struct requests *requests, struct request *request)
+{
+	struct client *client = request->client;
+
+	do {
+		requests->last_reqid++;
+	} while (map_find(requests->by_reqid, requests->last_reqid) != NULL);
+	map_insert(requests->by_reqid, &request->entry, requests->last_reqid);
+	list_append(&requests->all, &request->link);
+	client->requests.closed |= ++client->request_count >= MAX_REQUESTS_PER_CLIENT;
+	talloc_set_destructor(request, request_destructor);
+}
+
+int requests_send(struct requests *requests, struct client *client, const struct packet *packet)
 {
 	struct request *request = talloc(client, struct request);
+	const char *reason;
 
 	if (request == NULL) {
 		return ENOMEM;
@@ -111,18 +168,25 @@ int requests_add(struct requests *requests, struct client *client, struct packet
 		.client = client,
 		.client_reqid = packet->reqid,
 		.pnn = packet->destnode,
+		.is_liveness_check = (control_needs(packet->opcode) & NEEDS_TRUE_ANSWER) &&
+				     packet->data.size <= sizeof(request->data),
+		.opcode = packet->opcode,
 	};
-	if (set_timeout(request, packet->opcode) != 0) {
+	if (request->is_liveness_check) {
+		request->size = packet->data.size;
+		fixed_decode(packet->data, request->data, request->size);
+	}
+	reason = obstacle(request);
+	if (reason != NULL) {
+		fail(request, reason);
+		return 0;
+	}
+	if (set_timeout(request) != 0) {
 		talloc_free(request);
 		return ENOMEM;
 	}
-	do {
-		packet->reqid = ++requests->last_reqid;
-	} while (map_find(requests->by_reqid, packet->reqid) != NULL);
-	map_insert(requests->by_reqid, &request->entry, packet->reqid);
-	list_append(&requests->all, &request->link);
-	client->requests.closed |= ++client->request_count >= MAX_REQUESTS_PER_CLIENT;
-	talloc_set_destructor(request, request_destructor);
+	enter(requests, request);
+	transmit(request, *packet);
 	return 0;
 }
 
@@ -136,13 +200,32 @@ void requests_answer(struct requests *requests, uint32_t pnn, const struct packe
 	}
 }
 
-void requests_fail(struct requests *requests, uint32_t pnn)
+void requests_on_link(struct requests *requests, uint32_t pnn)
 {
 	list_for_each(link, &requests->all) {
 		struct request *request = list_entry(link, struct request, link);
 
-		if (request->pnn == pnn) {
-			fail(request, "was lost before it answered");
+		if (request->pnn == pnn && request->is_liveness_check) {
+			transmit(request, (struct packet){
+						  .operation = CTDB_REQ_CONTROL,
+						  .destnode = pnn,
+						  .opcode = request->opcode,
+						  .data = bytes_of(request->data, request->size),
+					  });
+		} else if (request->pnn == pnn) {
+			fail(request, LOST);
+		}
+	}
+}
+
+void requests_review(struct requests *requests)
+{
+	list_for_each(link, &requests->all) {
+		struct request *request = list_entry(link, struct request, link);
+		const char *reason = obstacle(request);
+
+		if (reason != NULL) {
+			fail(request, request->is_liveness_check ? reason : LOST);
 		}
 	}
 }

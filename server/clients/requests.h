@@ -8,11 +8,12 @@ struct requests;
 /* It may be freed before or after the clients. */
 struct requests *requests_new(TALLOC_CTX *mem_ctx, struct service *service);
 
-/* Notes a client's control for the node `packet->destnode`, and gives it a reqid of our own. */
-int requests_add(struct requests *requests, struct client *client, struct packet *packet);
+/* Takes care of a client's control for `packet->destnode`. Fails only for lack of memory. */
+int requests_send(struct requests *requests, struct client *client, const struct packet *packet);
 
 /* Passes a reply from `pnn` on, unless it comes too late. */
 void requests_answer(struct requests *requests, uint32_t pnn, const struct packet *reply);
 
-/* Fails those that are out on `pnn`. */
-void requests_fail(struct requests *requests, uint32_t pnn);
+/* To be called when a node has gone up or down, and when membership may have changed. */
+void requests_on_link(struct requests *requests, uint32_t pnn);
+void requests_review(struct requests *requests);

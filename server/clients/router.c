@@ -11,6 +11,7 @@
 
 #include "common/log.h"
 #include "common/nodes.h"
+#include "server/clients/answers.h"
 #include "server/clients/controls.h"
 #include "server/clients/delivery.h"
 #include "server/clients/flow.h"
@@ -19,7 +20,6 @@
 struct router {
 	struct service *service;
 	struct requests *requests;
-	struct flow *flows[MAX_NODES]; /* For the other nodes that are up. */
 	struct log_limit complaints;
 };
 
@@ -36,19 +36,23 @@ static bool is_broadcast(uint32_t destnode)
 
 static bool is_reachable(const struct router *router, uint32_t pnn)
 {
-	return pnn == router->service->pnn || (pnn < MAX_NODES && router->flows[pnn] != NULL);
+	return pnn == router->service->pnn ||
+	       (pnn < MAX_NODES && router->service->flows[pnn] != NULL);
 }
 
 static void find_targets(const struct router *router, uint32_t destnode, struct targets *targets)
 {
-	const struct ctdb_node_map *map = members_node_map(router->service->node.members);
 	uint32_t unwanted = destnode == CTDB_BROADCAST_ACTIVE ? CTDB_NODE_INACTIVE : 0;
+	const struct ctdb_node_map *map;
 
 	targets->count = 0;
-	if (is_reachable(router, destnode)) {
-		targets->pnns[targets->count++] = destnode;
+	if (!is_broadcast(destnode)) {
+		targets->pnns[0] = destnode;
+		targets->count = is_reachable(router, destnode);
+		return;
 	}
-	for (uint32_t pnn = 0; is_broadcast(destnode) && pnn < map->count; pnn++) {
+	map = members_node_map(router->service->node.members);
+	for (uint32_t pnn = 0; pnn < map->count; pnn++) {
 		if (is_reachable(router, pnn) && !(map->nodes[pnn].flags & unwanted)) {
 			targets->pnns[targets->count++] = pnn;
 		}
@@ -93,7 +97,7 @@ static struct gate *pass_gates(struct router *router, struct client *client,
 	}
 	for (uint32_t i = 0; i < targets->count; i++) {
 		uint32_t pnn = targets->pnns[i];
-		struct flow *flow = router->flows[pnn];
+		struct flow *flow = router->service->flows[pnn];
 		bool may_overdraw = pnn < client->held_for || client->hung_up;
 
 		gate = flow != NULL ? flow_gate(flow, packet) : local_gate(router->service, packet);
@@ -125,11 +129,18 @@ static void run_control(struct service *service, const struct packet *request,
 	};
 	int32_t status = control_run(&call);
 
-	/* `ctdb status` learns the leader only from this message; spare it the wait for the next.
-	 */
+	/* `ctdb status` learns the leader only from this message; spare it the wait. */
 	if (request->opcode == CTDB_CONTROL_REGISTER_SRVID && status == 0 &&
 	    request->srvid == CTDB_SRVID_LEADER) {
 		deliver_leader(service, client);
+	}
+}
+
+static void deliver_here(struct service *service, const struct packet *packet)
+{
+	deliver(service, packet);
+	if (packet->operation == CTDB_REQ_MESSAGE) {
+		answer_message(service, packet);
 	}
 }
 
@@ -137,50 +148,33 @@ static void send_to_all(struct router *router, struct client *client, const stru
 			const struct targets *targets)
 {
 	for (uint32_t i = 0; i < targets->count; i++) {
-		struct flow *flow = router->flows[targets->pnns[i]];
+		struct flow *flow = router->service->flows[targets->pnns[i]];
 
 		if (flow != NULL) {
 			flow_send(flow, packet);
 		} else if (packet->operation == CTDB_REQ_CONTROL) {
 			run_control(router->service, packet, client, NULL);
 		} else {
-			deliver(router->service, packet);
+			deliver_here(router->service, packet);
 		}
 	}
 }
 
-static void explain_no_route(const struct router *router, uint32_t destnode, struct error *error)
+/* Each of these three returns whether the packet is still to be sent. */
+
+static bool admit_control(struct router *router, struct client *client, const struct packet *packet)
 {
-	const struct ctdb_node_map *map = members_node_map(router->service->node.members);
-
-	if (is_broadcast(destnode)) {
-		error_format(error, "a broadcast control needs the NOREPLY flag");
-	} else if (destnode >= map->count || (map->nodes[destnode].flags & CTDB_NODE_DELETED)) {
-		error_format(error, "node %u does not exist", destnode);
-	} else {
-		error_format(error, "node %u is disconnected", destnode);
-	}
-}
-
-/* Each of these three returns whether the packet is to be sent. */
-
-static bool admit_control(struct router *router, struct client *client, struct packet *packet)
-{
-	struct error error;
-
 	if (!wants_reply(packet) || packet->destnode == router->service->pnn) {
 		return true;
 	}
-	if (!is_reachable(router, packet->destnode)) {
-		explain_no_route(router, packet->destnode, &error);
-		deliver_to(router->service, client, control_failure(packet->reqid, error.text));
-		return false;
-	}
-	if (requests_add(router->requests, client, packet) != 0) {
+	if (is_broadcast(packet->destnode)) {
+		deliver_to(router->service, client,
+			   control_failure(packet->reqid,
+					   "a broadcast control needs the NOREPLY flag"));
+	} else if (requests_send(router->requests, client, packet) != 0) {
 		client_drop(client, "out of memory");
-		return false;
 	}
-	return true;
+	return false;
 }
 
 static bool admit_tunnel(struct router *router, const struct client *client,
@@ -200,7 +194,7 @@ static bool admit_tunnel(struct router *router, const struct client *client,
 	return false;
 }
 
-static bool admit(struct router *router, struct client *client, struct packet *packet)
+static bool admit(struct router *router, struct client *client, const struct packet *packet)
 {
 	static const char no_database[] = "no such database";
 	struct ctdb_statistics *counters = router->service->node.counters;
@@ -265,6 +259,11 @@ void router_send_message(struct router *router, uint32_t destnode, uint64_t srvi
 	send_to_all(router, NULL, &message, &targets);
 }
 
+void router_review(struct router *router)
+{
+	requests_review(router->requests);
+}
+
 static void serve_relayed(struct service *service, struct flow *flow, const struct packet *request)
 {
 	struct ctdb_statistics *counters = service->node.counters;
@@ -275,7 +274,7 @@ static void serve_relayed(struct service *service, struct flow *flow, const stru
 	} else {
 		counters->node.req_message += request->operation == CTDB_REQ_MESSAGE;
 		counters->node.req_tunnel += request->operation == CTDB_REQ_TUNNEL;
-		deliver(service, request);
+		deliver_here(service, request);
 	}
 }
 
@@ -283,7 +282,7 @@ static int on_relayed(void *arg, uint32_t pnn, struct bytes bytes, struct error 
 {
 	struct router *router = arg;
 	struct ctdb_statistics *counters = router->service->node.counters;
-	struct flow *flow = router->flows[pnn];
+	struct flow *flow = router->service->flows[pnn];
 	struct packet packet;
 	int ret = flow != NULL ? packet_decode(bytes, &packet, error) : error_no_memory(error);
 
@@ -307,14 +306,14 @@ static int on_relayed(void *arg, uint32_t pnn, struct bytes bytes, struct error 
 
 static int on_flow(void *arg, uint32_t pnn, struct bytes packet, struct error *error)
 {
-	struct flow *flow = ((struct router *)arg)->flows[pnn];
+	struct flow *flow = ((struct router *)arg)->service->flows[pnn];
 
 	return flow != NULL ? flow_on_packet(flow, packet, error) : error_no_memory(error);
 }
 
 static void on_room(void *arg, uint32_t pnn, enum lane lane)
 {
-	struct flow *flow = ((struct router *)arg)->flows[pnn];
+	struct flow *flow = ((struct router *)arg)->service->flows[pnn];
 
 	if (flow != NULL && lane == LANE_RELAY) {
 		flow_on_room(flow);
@@ -326,11 +325,11 @@ static void on_changed(void *arg, uint32_t pnn, bool up)
 	struct router *router = arg;
 
 	if (up) {
-		router->flows[pnn] = flow_new(router, router->service, pnn, serve_relayed);
+		router->service->flows[pnn] = flow_new(router, router->service, pnn, serve_relayed);
 	} else {
-		TALLOC_FREE(router->flows[pnn]);
-		requests_fail(router->requests, pnn);
+		TALLOC_FREE(router->service->flows[pnn]);
 	}
+	requests_on_link(router->requests, pnn);
 }
 
 struct router *router_new(TALLOC_CTX *mem_ctx, struct service *service)

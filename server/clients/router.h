@@ -13,3 +13,6 @@ struct gate *router_submit(struct router *router, struct client *client, struct 
 /* Sends a message of the daemon's own, which waits for nothing. */
 void router_send_message(struct router *router, uint32_t destnode, uint64_t srvid,
 			 struct bytes data);
+
+/* To be called when membership may have changed. */
+void router_review(struct router *router);

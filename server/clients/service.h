@@ -8,10 +8,11 @@
 struct service {
 	struct clients_settings node;
 	uint32_t pnn;
-	enum ctdb_runstate runstate;
+	bool shutting_down;
 	struct history *history;
 	struct registry *srvids;
 	struct registry *tunnels;
 	struct registry *pids;
-	unsigned nodes_commands; /* Runs of the `nodes list` command that are under way. */
+	struct flow *flows[MAX_NODES]; /* For the other nodes that are up. */
+	unsigned nodes_commands;       /* Runs of the `nodes list` command that are under way. */
 };

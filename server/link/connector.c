@@ -16,6 +16,7 @@
 
 #define FIRST_PAUSE_MS 10
 #define LONGEST_PAUSE_MS 1000
+#define SLOW_DIAL_MS 200
 
 /* The peer's dial, until its handshake ends. */
 struct call {
@@ -39,6 +40,7 @@ struct connector {
 
 	/* A round tries each endpoint in turn. */
 	struct handshake *dial;
+	uint64_t dialled_ms;
 	bool hello_sent;
 	unsigned endpoint;
 	bool absent;
@@ -58,6 +60,7 @@ static struct greeting greeting_for(struct connector *c, enum greeting_type type
 		.to_pnn = c->pnn,
 		.incarnation = c->self->incarnation,
 		.serial = ++c->serial,
+		.terms = c->self->terms,
 	};
 }
 
@@ -112,6 +115,17 @@ void connector_redial(struct connector *c)
 	}
 	c->connected_ms = 0;
 	rest(c);
+}
+
+void connector_hurry(struct connector *c)
+{
+	bool slow =
+		c->dial != NULL && !c->hello_sent && clock_now_ms() - c->dialled_ms > SLOW_DIAL_MS;
+
+	if (slow || (timer_is_running(c->pause) && c->pause_ms > SLOW_DIAL_MS)) {
+		stop_dialling(c);
+		timer_start(c->pause, 0);
+	}
 }
 
 static void succeed(struct connector *c, struct handshake *handshake, const struct greeting *theirs)
@@ -194,6 +208,7 @@ static void on_rested(void *arg)
 	struct error error;
 	int ret = endpoint->transport->dial(c, endpoint, &c->address, &connection, &error);
 
+	c->dialled_ms = clock_now_ms();
 	if (ret == 0) {
 		c->dial = handshake_new(c, c->self->timers, connection, &handlers, c);
 		if (c->dial == NULL) {

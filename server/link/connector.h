@@ -12,6 +12,7 @@ struct identity {
 	struct timers *timers;
 	uint32_t pnn;
 	uint64_t incarnation;
+	struct bytes terms;
 	unsigned endpoint_count; /* In order of preference. */
 	struct endpoint *endpoints[LINK_KINDS];
 };
@@ -44,6 +45,9 @@ struct connector *connector_new(TALLOC_CTX *mem_ctx, const struct identity *self
 
 /* Gives up any dial in progress and starts again, later if connections have been short-lived. */
 void connector_redial(struct connector *connector);
+
+/* Cuts a pause short, and replaces a dial that has been unanswered for a while. */
+void connector_hurry(struct connector *connector);
 
 /* For an endpoint_accept_fn, once the connection is known to come from this peer's address. */
 bool connector_accept(struct connector *connector, struct connection *connection);

@@ -26,6 +26,8 @@ struct bytes greeting_encode(const struct greeting *greeting, uint8_t buffer[GRE
 	write_bytes(&out, greeting->received, sizeof(greeting->received));
 	write_u32(&out, reason_size);
 	write_bytes(&out, greeting->reason.text, reason_size);
+	write_u32(&out, greeting->terms.size);
+	write_bytes(&out, greeting->terms.data, greeting->terms.size);
 	return writer_bytes(&out);
 }
 
@@ -59,6 +61,7 @@ int greeting_decode(struct bytes bytes, struct greeting *greeting, struct error 
 	read_into(&reason, greeting->reason.text,
 		  MIN(reason.rest.size, sizeof(greeting->reason.text) - 1));
 	text_make_printable(greeting->reason.text);
+	greeting->terms = read_bytes(&in, read_u32(&in));
 
 	return in.overrun ? error_set(error, EPROTO, "its greeting is cut short") : 0;
 }

@@ -9,7 +9,8 @@
 #define LINK_VERSION_MIN 1
 #define LINK_VERSION_MAX 1
 
-#define GREETING_MAX_SIZE 1024
+#define GREETING_MAX_TERMS (20 * KIB)
+#define GREETING_MAX_SIZE (GREETING_MAX_TERMS + KIB)
 
 enum greeting_type {
 	GREETING_HELLO = 1,
@@ -27,9 +28,10 @@ struct greeting {
 	uint64_t session;     /* The sender's session with the receiver, or 0. */
 	uint64_t received[LANE_COUNT];
 	struct error reason; /* Of a refusal. */
+	struct bytes terms;  /* The settings of the layers above, which the receiver may refuse. */
 };
 
 struct bytes greeting_encode(const struct greeting *greeting, uint8_t buffer[GREETING_MAX_SIZE]);
 
-/* Ignores further lanes and trailing bytes, which later versions may add. */
+/* Points into `bytes`. Ignores further lanes and trailing bytes, which later versions may add. */
 int greeting_decode(struct bytes bytes, struct greeting *greeting, struct error *error);

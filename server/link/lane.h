@@ -2,7 +2,8 @@
 #pragma once
 
 enum lane {
-	LANE_FLOW,  /* Requests to pause and resume the senders of messages. */
-	LANE_RELAY, /* Client packets. */
+	LANE_MEMBERSHIP, /* Heartbeats. */
+	LANE_FLOW,	 /* Requests to pause and resume the senders of messages. */
+	LANE_RELAY,	 /* Client packets. */
 	LANE_COUNT,
 };

@@ -21,6 +21,7 @@ struct watcher {
 
 struct links {
 	struct links_settings settings;
+	struct ctdb_node_map *nodes;
 	struct identity self;
 	struct peer *peers[MAX_NODES];
 	struct list watchers;
@@ -32,6 +33,35 @@ struct links {
 static struct watcher *watcher_of(struct list *link)
 {
 	return list_entry(link, struct watcher, link);
+}
+
+static int on_terms(void *arg, uint32_t pnn, uint64_t incarnation, struct bytes terms,
+		    struct error *error)
+{
+	struct links *links = arg;
+
+	list_for_each(link, &links->watchers) {
+		const struct watcher *watcher = watcher_of(link);
+
+		if (watcher->handlers->terms != NULL) {
+			return watcher->handlers->terms(watcher->arg, pnn, incarnation, terms,
+							error);
+		}
+	}
+	return 0;
+}
+
+static void on_connected(void *arg, uint32_t pnn)
+{
+	struct links *links = arg;
+
+	list_for_each(link, &links->watchers) {
+		const struct watcher *watcher = watcher_of(link);
+
+		if (watcher->handlers->connected != NULL) {
+			watcher->handlers->connected(watcher->arg, pnn);
+		}
+	}
 }
 
 static void on_changed(void *arg, uint32_t pnn, bool up)
@@ -52,7 +82,6 @@ static int on_packet(void *arg, uint32_t pnn, enum lane lane, struct bytes packe
 {
 	struct links *links = arg;
 
-	links->settings.counters->node_packets_recv++;
 	list_for_each(link, &links->watchers) {
 		const struct watcher *watcher = watcher_of(link);
 
@@ -84,7 +113,7 @@ static struct peer *peer_of(const struct links *links, uint32_t pnn)
 static bool on_accept(void *arg, struct connection *connection)
 {
 	struct links *links = arg;
-	struct peer *peer = peer_of(links, nodes_find(links->settings.nodes, &connection->peer));
+	struct peer *peer = peer_of(links, nodes_find(links->nodes, &connection->peer));
 
 	if (peer == NULL && log_limit_allows(&links->strangers)) {
 		log_warning("Refused a connection from %s, which is not another node in the nodes "
@@ -186,25 +215,53 @@ static int listen_on_own_address(struct links *links, struct error *error)
 	return ret;
 }
 
-static int add_peers(struct links *links, struct error *error)
+int links_set_nodes(struct links *links, const struct ctdb_node_map *nodes, struct error *error)
 {
 	static const struct peer_handlers handlers = {
+		.terms = on_terms,
+		.connected = on_connected,
 		.changed = on_changed,
 		.packet = on_packet,
 		.room = on_room,
 	};
-	const struct ctdb_node_map *nodes = links->settings.nodes;
+	struct bytes bytes = node_map_bytes(nodes);
 
-	for (uint32_t pnn = 0; pnn < nodes->count; pnn++) {
-		if (pnn == links->self.pnn || (nodes->nodes[pnn].flags & CTDB_NODE_DELETED)) {
-			continue;
-		}
-		links->peers[pnn] = peer_new(links, &links->self, &nodes->nodes[pnn],
-					     links->settings.counters, &handlers, links);
-		if (links->peers[pnn] == NULL) {
-			return error_no_memory(error);
+	memcpy(links->nodes, bytes.data, bytes.size);
+	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
+		struct peer **peer = &links->peers[pnn];
+
+		if (!nodes_has(nodes, pnn) || pnn == links->self.pnn) {
+			links_give_up(links, pnn, "it has been deleted");
+			TALLOC_FREE(*peer);
+		} else if (*peer == NULL) {
+			*peer = peer_new(links, &links->self, &nodes->nodes[pnn],
+					 links->settings.counters, &handlers, links);
+			if (*peer == NULL) {
+				return error_no_memory(error);
+			}
 		}
 	}
+	return 0;
+}
+
+const struct ctdb_node_map *links_nodes(const struct links *links)
+{
+	return links->nodes;
+}
+
+int links_set_terms(struct links *links, struct bytes terms, struct error *error)
+{
+	void *copy;
+
+	if (terms.size > GREETING_MAX_TERMS) {
+		return error_set(error, E2BIG, "the settings are too long to tell other nodes");
+	}
+	copy = talloc_memdup(links, terms.data, terms.size);
+	if (copy == NULL) {
+		return error_no_memory(error);
+	}
+	talloc_free((void *)links->self.terms.data);
+	links->self.terms = bytes_of(copy, terms.size);
 	return 0;
 }
 
@@ -240,9 +297,11 @@ int links_new(TALLOC_CTX *mem_ctx, const struct links_settings *settings, struct
 	talloc_set_destructor(l, links_destructor);
 
 	l->keepalive = timer_new(l, settings->timers, on_keepalive, l);
-	ret = l->keepalive != NULL ? listen_on_own_address(l, error) : error_no_memory(error);
+	l->nodes = node_map_new(l, MAX_NODES);
+	ret = l->keepalive != NULL && l->nodes != NULL ? listen_on_own_address(l, error)
+						       : error_no_memory(error);
 	if (ret == 0) {
-		ret = add_peers(l, error);
+		ret = links_set_nodes(l, settings->nodes, error);
 	}
 	if (ret != 0) {
 		talloc_free(l);
@@ -286,6 +345,46 @@ uint64_t links_incarnation(const struct links *links, uint32_t pnn)
 		return links->self.incarnation;
 	}
 	return peer != NULL ? peer_incarnation(peer) : 0;
+}
+
+bool links_is_connected(const struct links *links, uint32_t pnn)
+{
+	return peer_of(links, pnn) != NULL && peer_is_connected(links->peers[pnn]);
+}
+
+const char *links_problem(const struct links *links, uint32_t pnn)
+{
+	return peer_of(links, pnn) != NULL ? peer_problem(links->peers[pnn]) : "";
+}
+
+void links_hold(struct links *links, uint32_t pnn, bool held)
+{
+	if (peer_of(links, pnn) != NULL) {
+		peer_hold(links->peers[pnn], held);
+	}
+}
+
+void links_give_up(struct links *links, uint32_t pnn, const char *reason)
+{
+	if (peer_of(links, pnn) != NULL) {
+		peer_give_up(links->peers[pnn], reason);
+	}
+}
+
+void links_reconnect(struct links *links, uint32_t pnn, const char *reason)
+{
+	if (peer_of(links, pnn) != NULL) {
+		peer_reconnect(links->peers[pnn], reason);
+	}
+}
+
+void links_hurry(struct links *links)
+{
+	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
+		if (links->peers[pnn] != NULL) {
+			peer_hurry(links->peers[pnn]);
+		}
+	}
 }
 
 bool links_send(struct links *links, uint32_t pnn, enum lane lane, const struct iovec *iov,

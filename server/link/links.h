@@ -9,7 +9,7 @@
 
 struct links;
 
-/* All that it points to must outlive the links. */
+/* All that it points to, but for the nodes, must outlive the links. */
 struct links_settings {
 	struct timers *timers;
 	const struct ctdb_node_map *nodes;
@@ -21,6 +21,13 @@ struct links_settings {
 
 /* Called from the event loop only. Each is optional, and may send. */
 struct links_handlers {
+	/* Judges what the node has given to links_set_terms(). An error refuses its connection. */
+	int (*terms)(void *arg, uint32_t pnn, uint64_t incarnation, struct bytes terms,
+		     struct error *error);
+
+	/* A node that is up has a connection, for the first time or again. */
+	void (*connected)(void *arg, uint32_t pnn);
+
 	/* When a node goes down, all that was under way to and from it is lost. */
 	void (*changed)(void *arg, uint32_t pnn, bool up);
 
@@ -40,10 +47,35 @@ int links_new(TALLOC_CTX *mem_ctx, const struct links_settings *settings, struct
 int links_watch(struct links *links, TALLOC_CTX *owner, const struct links_handlers *handlers,
 		void *arg);
 
+/* What this node's greetings carry from now on. */
+int links_set_terms(struct links *links, struct bytes terms, struct error *error);
+
+/* Adds and removes nodes; the others must have kept their addresses. Copies the map. */
+int links_set_nodes(struct links *links, const struct ctdb_node_map *nodes, struct error *error);
+const struct ctdb_node_map *links_nodes(const struct links *links);
+
 uint32_t links_self(const struct links *links);
 
 /* Random for each start of a daemon; 0 for a node that is down. This node is always up. */
 uint64_t links_incarnation(const struct links *links, uint32_t pnn);
+
+bool links_is_connected(const struct links *links, uint32_t pnn);
+
+/* Why there is no connection to the node; empty if there is one, or nothing has failed yet. */
+const char *links_problem(const struct links *links, uint32_t pnn);
+
+/*
+ * A node that is held stays up however long it is silent or refuses connections, so that nothing
+ * sent to it is lost. Others go down when their daemon is not listening, or by the keepalives.
+ */
+void links_hold(struct links *links, uint32_t pnn, bool held);
+
+/* These two are not for handlers. The first takes a node down; the second keeps it up. */
+void links_give_up(struct links *links, uint32_t pnn, const char *reason);
+void links_reconnect(struct links *links, uint32_t pnn, const char *reason);
+
+/* Dials at once to all nodes that have been without a connection for some time. */
+void links_hurry(struct links *links);
 
 /*
  * Queues one packet, which begins with its u32 length, for another node. It is dropped if that
@@ -55,7 +87,7 @@ bool links_send(struct links *links, uint32_t pnn, enum lane lane, const struct 
 /* To be called when a keepalive tunable may have changed. */
 void links_retune(struct links *links);
 
-/* Whether the other nodes have acknowledged everything. If not, asks them to. */
+/* Whether the other nodes have acknowledged all client packets. If not, asks them to. */
 bool links_settle(struct links *links);
 
 /* Stops listening and hangs up on all nodes, without calling a handler. */

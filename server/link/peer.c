@@ -30,6 +30,7 @@ struct peer {
 	uint64_t session_id;
 	uint64_t incarnation;
 	bool announced;
+	bool held;
 	bool full[LANE_COUNT];
 	const char *doom; /* Why the session is to end, once that can be done safely. */
 
@@ -164,6 +165,8 @@ static int on_packet(void *arg, enum lane lane, struct bytes packet, struct erro
 {
 	struct peer *peer = arg;
 
+	peer->counters->keepalive_packets_recv += lane == LANE_MEMBERSHIP;
+	peer->counters->node_packets_recv += lane != LANE_MEMBERSHIP;
 	return peer->handlers->packet(peer->arg, peer->pnn, lane, packet, error);
 }
 
@@ -191,6 +194,12 @@ static int join(struct peer *peer, uint64_t id, const struct greeting *theirs, s
 	return 0;
 }
 
+static int check_terms(struct peer *peer, const struct greeting *theirs, struct error *error)
+{
+	return peer->handlers->terms(peer->arg, peer->pnn, theirs->incarnation, theirs->terms,
+				     error);
+}
+
 static void on_describe(void *arg, struct greeting *greeting)
 {
 	const struct peer *peer = arg;
@@ -206,8 +215,12 @@ static int on_answer(void *arg, const struct greeting *hello, struct greeting *w
 {
 	struct peer *peer = arg;
 	bool same = peer->session != NULL && hello->session == peer->session_id;
-	int ret = join(peer, same ? hello->session : random_id(), hello, error);
+	int ret = check_terms(peer, hello, error);
 
+	if (ret != 0) {
+		return ret;
+	}
+	ret = join(peer, same ? hello->session : random_id(), hello, error);
 	if (ret != 0) {
 		connector_redial(peer->connector);
 		return ret;
@@ -218,6 +231,11 @@ static int on_answer(void *arg, const struct greeting *hello, struct greeting *w
 
 static int on_follow(void *arg, const struct greeting *welcome, struct error *error)
 {
+	int ret = check_terms(arg, welcome, error);
+
+	if (ret != 0) {
+		return ret;
+	}
 	if (welcome->session == 0) {
 		return error_set(error, EPROTO, "its welcome names no session");
 	}
@@ -238,9 +256,9 @@ static void on_connected(void *arg, struct connection *connection)
 	peer->connection = talloc_steal(peer, connection);
 	peer->blocked = false;
 	peer->logged.text[0] = '\0';
+	/* The last keepalive may have gone down with its connection. */
 	if (peer->unanswered > 0) {
-		session_ping(
-			peer->session); /* The last one may have gone down with its connection. */
+		session_ping(peer->session);
 	}
 	schedule(peer);
 
@@ -250,6 +268,7 @@ static void on_connected(void *arg, struct connection *connection)
 		peer->announced = true;
 		peer->handlers->changed(peer->arg, peer->pnn, true);
 	}
+	peer->handlers->connected(peer->arg, peer->pnn);
 }
 
 static void on_unreachable(void *arg, bool absent, const char *reason)
@@ -261,7 +280,7 @@ static void on_unreachable(void *arg, bool absent, const char *reason)
 		log_at(absent ? LEVEL_INFO : LEVEL_NOTICE, "Cannot connect to node %u (%s): %s",
 		       peer->pnn, peer->address.text, reason);
 	}
-	if (absent) {
+	if (absent && !peer->held) {
 		end_session(peer, "its daemon is not listening");
 	}
 }
@@ -309,6 +328,41 @@ uint64_t peer_incarnation(const struct peer *peer)
 	return peer->incarnation;
 }
 
+bool peer_is_connected(const struct peer *peer)
+{
+	return peer->connection != NULL;
+}
+
+const char *peer_problem(const struct peer *peer)
+{
+	return peer->logged.text;
+}
+
+void peer_hold(struct peer *peer, bool held)
+{
+	peer->held = held;
+}
+
+void peer_give_up(struct peer *peer, const char *reason)
+{
+	peer->held = false;
+	if (peer->session != NULL) {
+		start_over(peer, reason);
+	}
+}
+
+void peer_reconnect(struct peer *peer, const char *reason)
+{
+	if (peer->connection != NULL) {
+		drop_connection(peer, reason);
+	}
+}
+
+void peer_hurry(struct peer *peer)
+{
+	connector_hurry(peer->connector);
+}
+
 bool peer_send(struct peer *peer, enum lane lane, const struct iovec *iov, int count)
 {
 	if (peer->session == NULL || peer->doom != NULL) {
@@ -319,7 +373,8 @@ bool peer_send(struct peer *peer, enum lane lane, const struct iovec *iov, int c
 	} else if (session_queue(peer->session, lane, iov, count) != 0) {
 		peer->doom = "out of memory";
 	}
-	peer->counters->node_packets_sent++;
+	peer->counters->keepalive_packets_sent += lane == LANE_MEMBERSHIP;
+	peer->counters->node_packets_sent += lane != LANE_MEMBERSHIP;
 	peer->full[lane] |= session_backlog(peer->session, lane) > LANE_HIGH_WATER;
 	schedule(peer);
 	return !peer->full[lane];
@@ -330,6 +385,9 @@ void peer_keepalive(struct peer *peer, uint64_t limit)
 {
 	if (peer->session == NULL) {
 		return;
+	}
+	if (peer->held) {
+		peer->unanswered = 0;
 	}
 	if (peer->unanswered >= limit) {
 		start_over(peer, "it does not answer keepalives");
@@ -345,12 +403,10 @@ void peer_keepalive(struct peer *peer, uint64_t limit)
 
 bool peer_settle(struct peer *peer)
 {
-	for (enum lane lane = 0; peer->session != NULL && lane < LANE_COUNT; lane++) {
-		if (session_backlog(peer->session, lane) > 0) {
-			session_ping(peer->session);
-			schedule(peer);
-			return false;
-		}
+	if (peer->connection == NULL || session_backlog(peer->session, LANE_RELAY) == 0) {
+		return true;
 	}
-	return true;
+	session_ping(peer->session);
+	schedule(peer);
+	return false;
 }

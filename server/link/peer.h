@@ -11,6 +11,13 @@ struct peer;
 
 /* Called from the event loop only. They may send, but not free the peer. */
 struct peer_handlers {
+	/* Comes before any session is begun or resumed. An error refuses the connection. */
+	int (*terms)(void *arg, uint32_t pnn, uint64_t incarnation, struct bytes terms,
+		     struct error *error);
+
+	/* The session has a connection, for the first time or again. */
+	void (*connected)(void *arg, uint32_t pnn);
+
 	/* A session has begun, or has ended and taken with it whatever was under way. */
 	void (*changed)(void *arg, uint32_t pnn, bool up);
 
@@ -31,6 +38,17 @@ bool peer_accept(struct peer *peer, struct connection *connection);
 /* 0 while there is no session. */
 uint64_t peer_incarnation(const struct peer *peer);
 
+bool peer_is_connected(const struct peer *peer);
+
+/* Why the last attempt to connect has failed; empty while connected. */
+const char *peer_problem(const struct peer *peer);
+
+/* See the links_ calls of the same names. */
+void peer_hold(struct peer *peer, bool held);
+void peer_give_up(struct peer *peer, const char *reason);
+void peer_reconnect(struct peer *peer, const char *reason);
+void peer_hurry(struct peer *peer);
+
 /* Queues a packet, or drops it if there is no session. Returns false if the lane is now full. */
 bool peer_send(struct peer *peer, enum lane lane, const struct iovec *iov, int count);
 
@@ -40,5 +58,5 @@ bool peer_send(struct peer *peer, enum lane lane, const struct iovec *iov, int c
  */
 void peer_keepalive(struct peer *peer, uint64_t limit);
 
-/* Whether all that was sent is acknowledged. If not, asks for that. */
+/* Whether all client packets that can be sent are acknowledged. If not, asks for that. */
 bool peer_settle(struct peer *peer);

@@ -57,10 +57,11 @@ static bool explain_verdict(const struct machine *m, const struct survey *survey
 	case VERDICT_CANNOT_FOUND:
 		return say(reason,
 			   "waiting to be admitted by the cluster that other nodes belong to");
-	case VERDICT_FOREIGN_NOTE:
+	case VERDICT_BAD_NOTE:
 		return say(reason,
-			   "the note beside the cluster lock is another cluster's. Give each "
-			   "cluster a lock of its own, or run `ctdb force-quorum` to replace it");
+			   "the note of the cluster lock is damaged or another cluster's, so it is "
+			   "waiting for %s; `ctdb force-quorum` goes on without",
+			   nodeset_text(absent).text);
 	default:
 		return false;
 	}

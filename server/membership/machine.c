@@ -91,6 +91,11 @@ void machine_heard(struct machine *m, uint64_t now_ms, uint32_t pnn,
 	lease_heard(m, pnn);
 }
 
+void machine_connected(struct machine *m, uint32_t pnn)
+{
+	nodeset_put(&m->send_due, pnn, true);
+}
+
 void machine_fenced(struct machine *m, uint32_t pnn, uint64_t incarnation)
 {
 	if (nodeset_has(m->heard, pnn) && m->nodes[pnn].heard.incarnation == incarnation) {
@@ -118,6 +123,11 @@ void machine_excluded(struct machine *m)
 void machine_wish(struct machine *m, enum status_flag flag, bool on)
 {
 	set_flag(m, flag, on);
+}
+
+bool machine_wishes(const struct machine *m, enum status_flag flag)
+{
+	return has_flag(m, flag);
 }
 
 void machine_replace_view(struct machine *m)

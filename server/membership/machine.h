@@ -63,14 +63,18 @@ void machine_step(struct machine *m, uint64_t now_ms, struct effects *out);
 /* Events. A node's statuses come in order, and only those that were sent to this incarnation. */
 void machine_heard(struct machine *m, uint64_t now_ms, uint32_t pnn,
 		   const struct heartbeat *heartbeat, const struct status *status);
+void machine_connected(struct machine *m, uint32_t pnn);
 void machine_fenced(struct machine *m, uint32_t pnn, uint64_t incarnation);
 void machine_saved(struct machine *m, uint64_t now_ms, bool success);
 void machine_excluded(struct machine *m);
+
+/* `note` is what LOCK_TAKE has found, if anything; one that is damaged has no cluster. */
 void machine_lock_answered(struct machine *m, uint64_t now_ms, enum lock_result result,
 			   const struct view *note);
 
 /* The operator's orders. `flag` is one of the wishes in enum status_flag. */
 void machine_wish(struct machine *m, enum status_flag flag, bool on);
+bool machine_wishes(const struct machine *m, enum status_flag flag);
 void machine_replace_view(struct machine *m);
 void machine_force(struct machine *m, uint64_t now_ms);
 void machine_set_listed(struct machine *m, struct nodeset listed);

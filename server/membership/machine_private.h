@@ -20,7 +20,7 @@ enum verdict {
 	VERDICT_NO_MAJORITY,
 	VERDICT_NO_DATA,      /* No member is sure to hold all persistent data. */
 	VERDICT_CANNOT_FOUND, /* None has a view, but some other node has. */
-	VERDICT_FOREIGN_NOTE,
+	VERDICT_BAD_NOTE,     /* It is damaged, or another cluster's. */
 };
 
 /* What a group of nodes knows, taken together. */

@@ -1,93 +1,231 @@
-#include "server/membership/members.h"
+/* Carries out the machine's effects, and reports back to it. */
+#include "server/membership/members_private.h"
 
-#include "common/protocol.h"
+#include <errno.h>
 
-struct members {
-	struct links *links;
-	struct ctdb_statistics *counters;
-	struct ctdb_node_map *nodes;
-	struct ctdb_vnn_map *vnn_map;
-	struct timeval started, changed;
-};
+#include "common/clock.h"
+#include "server/membership/envelope.h"
 
-static void recount(struct members *members)
+static void order_lock(struct members *members, const struct effects *effects)
 {
-	struct ctdb_vnn_map *vnn_map = members->vnn_map;
-	uint64_t digest = 0;
+	struct envelope note;
 
-	vnn_map->count = 0;
-	for (uint32_t pnn = 0; pnn < members->nodes->count; pnn++) {
-		uint64_t incarnation = links_incarnation(members->links, pnn);
-		uint32_t *flags = &members->nodes->nodes[pnn].flags;
-
-		if (*flags & CTDB_NODE_DELETED) {
-			*flags |= CTDB_NODE_DISCONNECTED;
-		} else if (incarnation == 0) {
-			*flags = CTDB_NODE_DISCONNECTED | CTDB_NODE_UNHEALTHY;
-		} else {
-			*flags = 0;
-			vnn_map->lmasters[vnn_map->count++] = pnn;
-			digest = hash_u64(digest ^ incarnation);
-		}
+	if (effects->release_lock) {
+		log_info("Letting go of the cluster lock");
+		keeper_release(members->keeper);
 	}
-	vnn_map->generation = CTDB_INVALID_GENERATION + 1 + digest % INT32_MAX;
-	members->counters->num_recoveries++;
-	gettimeofday(&members->changed, NULL);
+	if (effects->lock_order == LOCK_TAKE) {
+		keeper_take(members->keeper);
+	} else if (effects->lock_order == LOCK_CHECK) {
+		keeper_check(members->keeper);
+	} else if (effects->lock_order == LOCK_WRITE_NOTE) {
+		note = envelope_seal(ENVELOPE_NOTE, effects->note, sizeof(*effects->note));
+		keeper_write_note(members->keeper, bytes_of(&note, sizeof(note)));
+	}
 }
 
-static void on_changed(void *arg, UNUSED uint32_t pnn, UNUSED bool up)
+static void step(void *arg)
 {
-	recount(arg);
+	struct members *members = arg;
+	uint64_t now_ms = clock_now_ms();
+	struct effects effects;
+	bool new_view;
+
+	machine_step(members->machine, now_ms, &effects);
+	timer_start(members->wake, effects.wake_ms - now_ms);
+	if (effects.exclude) {
+		guard_exclude(members->guard);
+	}
+	if (effects.lease_until_ms != 0) {
+		guard_lease(members->guard, effects.lease_until_ms);
+	}
+	if (effects.save != NULL) {
+		store_save(members->store, effects.save);
+	}
+	order_lock(members, &effects);
+	contacts_send(members, effects.send);
+
+	new_view = picture_update(members);
+	contacts_tend(members, now_ms);
+	if (members->changed != NULL) {
+		members->changed(members->changed_arg, new_view);
+	}
 }
 
-struct members *members_new(TALLOC_CTX *mem_ctx, const struct ctdb_node_map *nodes,
-			    struct links *links, struct ctdb_statistics *counters)
+static void on_soon(UNUSED struct tevent_context *ev, UNUSED struct tevent_immediate *immediate,
+		    void *arg)
 {
-	static const struct links_handlers handlers = { .changed = on_changed };
-	struct members *members = talloc(mem_ctx, struct members);
+	struct members *members = arg;
 
-	if (members == NULL) {
-		return NULL;
+	members->scheduled = false;
+	step(members);
+}
+
+void members_step_soon(struct members *members)
+{
+	if (!members->scheduled) {
+		members->scheduled = true;
+		tevent_schedule_immediate(members->soon, timers_events(members->settings.timers),
+					  on_soon, members);
 	}
-	*members = (struct members){
-		.links = links,
-		.counters = counters,
-		.nodes = talloc_memdup(members, nodes, node_map_bytes(nodes).size),
-		.vnn_map = vnn_map_new(members, nodes->count),
+}
+
+static void on_saved(void *arg, bool success)
+{
+	struct members *members = arg;
+
+	machine_saved(members->machine, clock_now_ms(), success);
+	members_step_soon(members);
+}
+
+static void on_lock_answer(void *arg, enum keeper_result result, struct bytes bytes,
+			   const char *reason)
+{
+	static const enum lock_result results[] = {
+		[KEEPER_HELD] = LOCK_HELD,
+		[KEEPER_BUSY] = LOCK_BUSY,
+		[KEEPER_FAILED] = LOCK_FAILED,
 	};
-	if (members->nodes == NULL || members->vnn_map == NULL ||
-	    links_watch(links, members, &handlers, members) != 0) {
-		talloc_free(members);
-		return NULL;
+	struct members *members = arg;
+	struct view note = { .epoch = 1 }; /* What a damaged one stands for. */
+	struct error error;
+
+	if (result == KEEPER_FAILED && strcmp(reason, members->lock_trouble.text) != 0) {
+		log_error("The cluster lock has failed: %s", reason);
 	}
-	gettimeofday(&members->started, NULL);
-	recount(members);
-	return members;
+	error_format(&members->lock_trouble, "%s", result == KEEPER_FAILED ? reason : "");
+	if (bytes.size > 0 &&
+	    envelope_open(bytes, ENVELOPE_NOTE, &note, sizeof(note), &error) != 0 &&
+	    log_limit_allows(&members->reasons)) {
+		log_error("Cannot use %s: %s", members->settings.config->lock_note, error.text);
+	}
+	machine_lock_answered(members->machine, clock_now_ms(), results[result],
+			      bytes.size > 0 ? &note : NULL);
+	members_step_soon(members);
 }
 
-const struct ctdb_node_map *members_node_map(const struct members *members)
+static void on_paused(UNUSED void *arg, bool paused, unsigned process_count)
 {
-	return members->nodes;
+	if (paused) {
+		log_warning("The lease has run out: %u client processes are paused", process_count);
+	} else {
+		log_notice("The lease is back: %u client processes go on", process_count);
+	}
 }
 
-const struct ctdb_vnn_map *members_vnn_map(const struct members *members)
+static void on_excluded(void *arg, unsigned killed_count)
 {
-	return members->vnn_map;
+	struct members *members = arg;
+
+	log_notice("This node is out of service: %u client processes were killed", killed_count);
+	machine_excluded(members->machine);
+	members_step_soon(members);
 }
 
-uint32_t members_leader(const struct members *members)
+static void on_guard_lost(void *arg, const char *reason)
 {
-	return members->vnn_map->lmasters[0];
+	struct members *members = arg;
+
+	members->settings.give_up(members->settings.arg, reason);
 }
 
-struct ctdb_uptime members_uptime(const struct members *members)
+static int start_children(struct members *members, struct error *error)
 {
-	struct ctdb_uptime uptime = {
-		.started = members->started,
-		.recovery_started = members->changed,
-		.recovery_finished = members->changed,
+	static const struct guard_handlers handlers = {
+		.paused = on_paused,
+		.excluded = on_excluded,
+		.word = contacts_on_word,
+		.lost = on_guard_lost,
 	};
+	const struct members_settings *settings = &members->settings;
+	const struct guard_settings guard = {
+		.timers = settings->timers,
+		.run_directory = settings->run_directory,
+		.address = links_nodes(settings->links)->nodes[members->pnn].address,
+		.handlers = &handlers,
+		.arg = members,
+	};
+	const struct keeper_settings keeper = {
+		.timers = settings->timers,
+		.lock = settings->config->cluster_lock,
+		.note_path = settings->config->lock_note,
+		.patience_ms = settings->config->failure_timeout_ms,
+		.answer = on_lock_answer,
+		.arg = members,
+	};
+	int ret = guard_new(members, &guard, &members->guard, error);
 
-	gettimeofday(&uptime.now, NULL);
-	return uptime;
+	if (ret != 0 || keeper.lock == NULL) {
+		return ret;
+	}
+	return keeper_new(members, &keeper, &members->keeper, error);
+}
+
+static int start_machine(struct members *members, struct error *error)
+{
+	const struct members_settings *settings = &members->settings;
+	const struct config *config = settings->config;
+	struct tevent_context *ev = timers_events(settings->timers);
+	const struct machine_settings machine = {
+		.pnn = members->pnn,
+		.incarnation = links_incarnation(settings->links, members->pnn),
+		.listed = nodeset_listed(links_nodes(settings->links)),
+		.timeout_ms = config->failure_timeout_ms,
+		.has_lock = config->cluster_lock != NULL,
+		.has_note = config->lock_note != NULL,
+	};
+	struct record record;
+	int ret = store_open(members, ev, config->state_directory, members->pnn, on_saved, members,
+			     &members->store, &record, error);
+
+	if (ret != 0) {
+		return ret;
+	}
+	members->machine = machine_new(members, &machine, &record, clock_now_ms());
+	members->wake = timer_new(members, settings->timers, step, members);
+	members->soon = tevent_create_immediate(members);
+	if (members->machine == NULL || members->wake == NULL || members->soon == NULL ||
+	    picture_start(members) != 0 || orders_start(members) != 0) {
+		return error_no_memory(error);
+	}
+	return 0;
+}
+
+int members_new(TALLOC_CTX *mem_ctx, const struct members_settings *settings,
+		struct members **members, struct error *error)
+{
+	struct members *m = talloc_zero(mem_ctx, struct members);
+	int ret;
+
+	if (m == NULL) {
+		return error_no_memory(error);
+	}
+	m->settings = *settings;
+	m->pnn = links_self(settings->links);
+	if ((ret = start_children(m, error)) != 0 || (ret = start_machine(m, error)) != 0 ||
+	    (ret = contacts_start(m, error)) != 0) {
+		talloc_free(m);
+		return ret;
+	}
+	members_step_soon(m);
+	*members = m;
+	return 0;
+}
+
+void members_close(struct members *members)
+{
+	TALLOC_FREE(members->keeper);
+	TALLOC_FREE(members->guard);
+	TALLOC_FREE(members->store);
+}
+
+void members_watch(struct members *members, members_changed_fn fn, void *arg)
+{
+	members->changed = fn;
+	members->changed_arg = arg;
+}
+
+struct guard *members_guard(struct members *members)
+{
+	return members->guard;
 }

@@ -1,19 +1,84 @@
-/* Who is in the cluster: the nodes that this one is connected to. The lowest pnn leads. */
+/* This node's membership of the cluster: the machine, wired to links, disk, guard and keeper. */
 #pragma once
 
+#include "common/config.h"
 #include "common/payload.h"
 #include "server/link/links.h"
+#include "server/membership/guard.h"
+#include "server/membership/view.h"
 
 struct members;
 
-struct members *members_new(TALLOC_CTX *mem_ctx, const struct ctdb_node_map *nodes,
-			    struct links *links, struct ctdb_statistics *counters);
+/* All that it points to must outlive the members. */
+struct members_settings {
+	struct timers *timers;
+	const struct config *config;
+	const char *run_directory;
+	struct links *links;
+	struct ctdb_statistics *counters;
 
-/* With each node's present flags. */
-const struct ctdb_node_map *members_node_map(const struct members *members);
+	/* The daemon cannot go on safely. This must not free anything yet. */
+	void (*give_up)(void *arg, const char *reason);
+	void *arg;
+};
 
-/* The generation is the same on all nodes that see the same daemons. */
-const struct ctdb_vnn_map *members_vnn_map(const struct members *members);
+/* Called from the event loop when any answer below may have changed. */
+typedef void (*members_changed_fn)(void *arg, bool new_view);
 
+int members_new(TALLOC_CTX *mem_ctx, const struct members_settings *settings,
+		struct members **members, struct error *error);
+
+/* Has the clients killed and the other nodes told. After this the members can only be freed. */
+void members_close(struct members *members);
+
+/* There is one watcher, or none with NULL. */
+void members_watch(struct members *members, members_changed_fn fn, void *arg);
+
+struct guard *members_guard(struct members *members);
+
+/* What clients see; picture.c. The maps are valid until the next call. */
+
+const struct ctdb_node_map *members_node_map(struct members *members);
+
+/* The generation is CTDB_INVALID_GENERATION unless this node serves. */
+const struct ctdb_vnn_map *members_vnn_map(struct members *members);
+
+/* As of the last step, which is good enough for the header of a packet. */
+uint32_t members_last_generation(const struct members *members);
+
+/* CTDB_UNKNOWN_PNN unless this node is a member. */
 uint32_t members_leader(const struct members *members);
+
+bool members_in_recovery(const struct members *members);
+bool members_has_had_view(const struct members *members);
 struct ctdb_uptime members_uptime(const struct members *members);
+
+/* Whether the node has stopped answering heartbeats. */
+bool members_has_lost(const struct members *members, uint32_t pnn);
+
+/* Whether it is certain that none of the node's processes can run as a client of the cluster. */
+bool members_is_fenced(const struct members *members, uint32_t pnn);
+
+/* Why the node does not serve, and what to do. Returns false if it does serve. */
+bool members_explain(const struct members *members, uint32_t pnn, struct error *reason);
+
+/* What operators order; orders.c. */
+
+/* For STATUS_STOPPED, STATUS_DISABLED, STATUS_LEAVING, STATUS_NO_LEADER and STATUS_NO_LMASTER. */
+void members_wish(struct members *members, enum status_flag flag, bool on);
+bool members_wishes(const struct members *members, enum status_flag flag);
+
+/* 0 lifts the ban. */
+void members_ban(struct members *members, uint32_t seconds);
+uint32_t members_ban_seconds(const struct members *members);
+
+void members_replace_view(struct members *members);
+
+/* Refuses while this node, or one that it reaches, is a member of a view. */
+int members_force(struct members *members, struct error *error);
+
+/* Takes a nodes file that adds nodes, or deletes some that are down. */
+int members_reload(struct members *members, const struct ctdb_node_map *nodes, struct error *error);
+
+/* After the wish STATUS_LEAVING: whether the others can go on without this node. */
+bool members_has_left(const struct members *members);

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "common/protocol.h"
-
 struct nodeset_text nodeset_text(struct nodeset set)
 {
 	struct nodeset_text out;
@@ -28,7 +26,7 @@ struct nodeset nodeset_listed(const struct ctdb_node_map *map)
 	struct nodeset set = NO_NODES;
 
 	for (uint32_t pnn = 0; pnn < map->count; pnn++) {
-		nodeset_put(&set, pnn, !(map->nodes[pnn].flags & CTDB_NODE_DELETED));
+		nodeset_put(&set, pnn, nodes_has(map, pnn));
 	}
 	return set;
 }

@@ -43,8 +43,9 @@ static void find_base(const struct machine *m, const struct view *note, struct s
 	uint64_t stamp;
 
 	survey->base = latest_accepted(m, survey->group, &stamp);
-	if (note != NULL && stamp != 0 && note->cluster != survey->base->cluster) {
-		survey->verdict = survey->forced ? VERDICT_MAY_FORM : VERDICT_FOREIGN_NOTE;
+	if (note != NULL &&
+	    (note->cluster == 0 || (stamp != 0 && note->cluster != survey->base->cluster))) {
+		survey->verdict = VERDICT_BAD_NOTE;
 	} else if (note != NULL && (note->epoch >= stamp || m->lock.reigning)) {
 		survey->base = note;
 	}
@@ -91,7 +92,8 @@ static bool is_everybody(const struct machine *m, const struct survey *survey)
 	struct nodeset all = nodeset_or(m->own.listed, base->members);
 
 	if (!m->settings.has_lock) {
-		all = nodeset_or(all, nodeset_or(base->electorate.voters, base->previous.voters));
+		all = nodeset_or(all, base->electorate.voters);
+		all = nodeset_or(all, survey->base_committed ? NO_NODES : base->previous.voters);
 	}
 	return nodeset_within(all, survey->group);
 }
@@ -124,21 +126,25 @@ void plan_survey(const struct machine *m, struct nodeset group, const struct vie
 		.forced = !nodeset_is_empty(nodes_flagged(m, group, STATUS_FORCED)),
 	};
 	find_base(m, note, survey);
+	overridden = survey->forced || is_everybody(m, survey);
+	if (survey->verdict == VERDICT_BAD_NOTE && !overridden) {
+		return;
+	}
 	if (survey->base->epoch == 0) {
 		survey->voting = survey->current = group;
 		survey->verdict = judge_founding(m, survey);
 		return;
 	}
 	elected = m->settings.has_lock || has_majority(survey);
-	overridden = survey->forced || is_everybody(m, survey);
 	survey->rescue = !elected && !survey->forced;
 	if (overridden && nodeset_is_empty(survey->current)) {
 		survey->current = least_stale(m, survey);
 	}
 	if (!elected && !overridden) {
 		survey->verdict = VERDICT_NO_MAJORITY;
-	} else if (survey->verdict == VERDICT_MAY_FORM && nodeset_is_empty(survey->current)) {
-		survey->verdict = VERDICT_NO_DATA;
+	} else {
+		survey->verdict =
+			nodeset_is_empty(survey->current) ? VERDICT_NO_DATA : VERDICT_MAY_FORM;
 	}
 }
 

@@ -212,6 +212,16 @@ static void reload(struct world *w, struct node *node)
 	}
 }
 
+static bool all_are_admitted(const struct world *w)
+{
+	nodeset_for_each(pnn, w->latest.members) {
+		if (w->nodes[pnn].disk.stamp != w->latest.epoch) {
+			return false;
+		}
+	}
+	return true;
+}
+
 /* The operator adds a node, or removes one that is down, while all the others serve. */
 static void edit_nodes_file(struct world *w, struct node *node)
 {
@@ -219,6 +229,7 @@ static void edit_nodes_file(struct world *w, struct node *node)
 
 	nodeset_put(&listed, node->pnn, !nodeset_has(listed, node->pnn));
 	if (node->machine != NULL || node->disk.promised != 0 || !lists_agree(w) ||
+	    !all_are_admitted(w) ||
 	    !nodeset_equal(w->latest.members, nodeset_without(w->listed, node->pnn)) ||
 	    (w->arbiter == ARBITER_MAJORITY && could_found(w, listed, NO_NODE)) ||
 	    w->arbiter == ARBITER_LOCK_WITHOUT_NOTE) {

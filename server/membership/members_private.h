@@ -1,0 +1,71 @@
+/* Shared by members.c, contacts.c, picture.c and orders.c. */
+#pragma once
+
+#include "common/log.h"
+#include "server/membership/keeper.h"
+#include "server/membership/machine.h"
+#include "server/membership/members.h"
+#include "server/membership/store.h"
+
+/* What the links know of another node. */
+struct acquaintance {
+	uint64_t incarnation;
+	uint8_t guard_hash[GUARD_HASH_SIZE];
+	uint64_t doubted_ms; /* When it was first missed, if no packet has come since. */
+};
+
+struct members {
+	struct members_settings settings;
+	uint32_t pnn;
+	struct machine *machine;
+	struct store *store;
+	struct guard *guard;
+	struct keeper *keeper;
+	struct error lock_trouble;
+
+	struct timer *wake;
+	struct tevent_immediate *soon;
+	bool scheduled;
+
+	members_changed_fn changed;
+	void *changed_arg;
+
+	/* contacts.c */
+	struct acquaintance others[MAX_NODES];
+	struct nodeset reach, lost, held;
+
+	/* picture.c */
+	struct ctdb_node_map *node_map;
+	struct ctdb_vnn_map *vnn_map;
+	struct view shown;
+	struct ctdb_uptime times;
+	bool recovering;
+	struct error logged_reason;
+	struct log_limit reasons;
+
+	/* orders.c */
+	struct timer *ban;
+	uint32_t ban_seconds;
+};
+
+/* members.c: has the machine stepped before the event loop next sleeps. */
+void members_step_soon(struct members *members);
+
+/* contacts.c */
+int contacts_start(struct members *members, struct error *error);
+
+/* Tells the links and the guard about a new nodes file. */
+int contacts_introduce(struct members *members, struct error *error);
+void contacts_send(struct members *members, struct nodeset receivers);
+void contacts_tend(struct members *members, uint64_t now_ms);
+void contacts_on_word(void *arg, const uint8_t hash[GUARD_HASH_SIZE]);
+
+/* picture.c */
+int picture_start(struct members *members);
+bool members_reaches(const struct members *members, uint32_t pnn);
+
+/* Logs what has changed. Returns whether there is a new view. */
+bool picture_update(struct members *members);
+
+/* orders.c */
+int orders_start(struct members *members);
