@@ -1,78 +1,8 @@
-#include "client/calls.h"
+#include "client/call.h"
 
 #include <errno.h>
 
 #include "common/text.h"
-
-/* How a control reports its result. */
-enum status_kind {
-	ZERO_IS_SUCCESS,
-	STATUS_IS_VALUE, /* Any that is not negative. */
-	STATUS_IS_TRUTH, /* 0 is yes, and everything else no. */
-};
-
-/* One control, from the request to the decoded reply. */
-struct call {
-	const char *purpose; /* Follows "cannot". */
-	uint32_t opcode;
-	struct bytes input;
-	bool input_is_encoded; /* It comes from a payload encoder, and is the call's to free. */
-	enum status_kind status_kind;
-
-	/* Output of a fixed size, or else a decoder that allocates it. */
-	void *output;
-	size_t output_size;
-	int (*decode)(TALLOC_CTX *mem_ctx, struct bytes bytes, void *output);
-	TALLOC_CTX *mem_ctx;
-
-	int32_t status;
-};
-
-static int take_reply(struct call *call, const struct ctdb_reply *reply, struct error *error)
-{
-	bool refused = (call->status_kind == ZERO_IS_SUCCESS && reply->status != 0) ||
-		       (call->status_kind == STATUS_IS_VALUE && reply->status < 0);
-	int ret = 0;
-
-	call->status = reply->status;
-	if (refused && reply->text[0] != '\0') {
-		return error_set(error, EREMOTEIO, "%s", reply->text);
-	}
-	if (refused) {
-		return error_set(error, EREMOTEIO, "the node refuses, with status %d",
-				 reply->status);
-	}
-	if (call->decode != NULL) {
-		ret = call->decode(call->mem_ctx, reply->data, call->output);
-	} else if (call->output != NULL) {
-		ret = fixed_decode(reply->data, call->output, call->output_size);
-	}
-	if (ret == EBADMSG) {
-		return error_set(error, ret, "the reply of %zu bytes is malformed",
-				 reply->data.size);
-	}
-	return ret == 0 ? 0 : error_no_memory(error);
-}
-
-static int run(struct ctdb_client *client, uint32_t node, struct call *call, struct error *error)
-{
-	struct ctdb_request request = { .node = node, .opcode = call->opcode, .data = call->input };
-	struct ctdb_reply *reply = NULL;
-	int ret;
-
-	if (call->input_is_encoded && call->input.data == NULL) {
-		return error_no_memory(error);
-	}
-	ret = ctdb_control(NULL, client, &request, &reply, error);
-	if (ret == 0) {
-		ret = take_reply(call, reply, error);
-	}
-	if (call->input_is_encoded) {
-		talloc_free((void *)call->input.data);
-	}
-	talloc_free(reply);
-	return ret == 0 ? 0 : error_prefix(error, ret, "cannot %s", call->purpose);
-}
 
 int ctdb_ping(struct ctdb_client *client, uint32_t node, uint32_t *client_count,
 	      struct error *error)
@@ -82,7 +12,7 @@ int ctdb_ping(struct ctdb_client *client, uint32_t node, uint32_t *client_count,
 		.opcode = CTDB_CONTROL_PING,
 		.status_kind = STATUS_IS_VALUE,
 	};
-	int ret = run(client, node, &call, error);
+	int ret = ctdb_call_run(client, node, &call, error);
 
 	*client_count = call.status;
 	return ret;
@@ -95,7 +25,7 @@ int ctdb_get_pid(struct ctdb_client *client, uint32_t node, pid_t *pid, struct e
 		.opcode = CTDB_CONTROL_GET_PID,
 		.status_kind = STATUS_IS_VALUE,
 	};
-	int ret = run(client, node, &call, error);
+	int ret = ctdb_call_run(client, node, &call, error);
 
 	*pid = call.status;
 	return ret;
@@ -111,7 +41,7 @@ int ctdb_get_uptime(struct ctdb_client *client, uint32_t node, struct ctdb_uptim
 		.output_size = sizeof(*uptime),
 	};
 
-	return run(client, node, &call, error);
+	return ctdb_call_run(client, node, &call, error);
 }
 
 int ctdb_get_runstate(struct ctdb_client *client, uint32_t node, enum ctdb_runstate *state,
@@ -124,7 +54,7 @@ int ctdb_get_runstate(struct ctdb_client *client, uint32_t node, enum ctdb_runst
 		.output = &value,
 		.output_size = sizeof(value),
 	};
-	int ret = run(client, node, &call, error);
+	int ret = ctdb_call_run(client, node, &call, error);
 
 	*state = value <= CTDB_RUNSTATE_SHUTDOWN ? value : CTDB_RUNSTATE_UNKNOWN;
 	return ret;
@@ -138,15 +68,10 @@ int ctdb_get_recovery_mode(struct ctdb_client *client, uint32_t node, enum ctdb_
 		.opcode = CTDB_CONTROL_GET_RECMODE,
 		.status_kind = STATUS_IS_VALUE,
 	};
-	int ret = run(client, node, &call, error);
+	int ret = ctdb_call_run(client, node, &call, error);
 
 	*mode = call.status == 0 ? CTDB_RECOVERY_NORMAL : CTDB_RECOVERY_ACTIVE;
 	return ret;
-}
-
-static int decode_node_map(TALLOC_CTX *mem_ctx, struct bytes bytes, void *map)
-{
-	return node_map_decode(mem_ctx, bytes, map);
 }
 
 int ctdb_get_node_map(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
@@ -156,11 +81,11 @@ int ctdb_get_node_map(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t 
 		.purpose = "get the node map",
 		.opcode = CTDB_CONTROL_GET_NODEMAP,
 		.output = map,
-		.decode = decode_node_map,
+		.decode = ctdb_call_decode_node_map,
 		.mem_ctx = mem_ctx,
 	};
 
-	return run(client, node, &call, error);
+	return ctdb_call_run(client, node, &call, error);
 }
 
 static int decode_vnn_map(TALLOC_CTX *mem_ctx, struct bytes bytes, void *map)
@@ -179,7 +104,7 @@ int ctdb_get_vnn_map(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t n
 		.mem_ctx = mem_ctx,
 	};
 
-	return run(client, node, &call, error);
+	return ctdb_call_run(client, node, &call, error);
 }
 
 static int decode_ifaces(TALLOC_CTX *mem_ctx, struct bytes bytes, void *list)
@@ -198,7 +123,7 @@ int ctdb_get_ifaces(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t no
 		.mem_ctx = mem_ctx,
 	};
 
-	return run(client, node, &call, error);
+	return ctdb_call_run(client, node, &call, error);
 }
 
 int ctdb_get_statistics(struct ctdb_client *client, uint32_t node,
@@ -211,7 +136,7 @@ int ctdb_get_statistics(struct ctdb_client *client, uint32_t node,
 		.output_size = sizeof(*statistics),
 	};
 
-	return run(client, node, &call, error);
+	return ctdb_call_run(client, node, &call, error);
 }
 
 int ctdb_reset_statistics(struct ctdb_client *client, uint32_t node, struct error *error)
@@ -221,7 +146,7 @@ int ctdb_reset_statistics(struct ctdb_client *client, uint32_t node, struct erro
 		.opcode = CTDB_CONTROL_STATISTICS_RESET,
 	};
 
-	return run(client, node, &call, error);
+	return ctdb_call_run(client, node, &call, error);
 }
 
 int ctdb_get_log_level(struct ctdb_client *client, uint32_t node, int *level, struct error *error)
@@ -233,7 +158,7 @@ int ctdb_get_log_level(struct ctdb_client *client, uint32_t node, int *level, st
 		.output_size = sizeof(*level),
 	};
 
-	return run(client, node, &call, error);
+	return ctdb_call_run(client, node, &call, error);
 }
 
 int ctdb_set_log_level(struct ctdb_client *client, uint32_t node, int level, struct error *error)
@@ -244,7 +169,7 @@ int ctdb_set_log_level(struct ctdb_client *client, uint32_t node, int level, str
 		.input = bytes_of(&level, sizeof(level)),
 	};
 
-	return run(client, node, &call, error);
+	return ctdb_call_run(client, node, &call, error);
 }
 
 /* Empty names are skipped: stock CTDB's list begins with a colon. */
@@ -284,7 +209,7 @@ int ctdb_list_tunables(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t
 		.mem_ctx = mem_ctx,
 	};
 
-	return run(client, node, &call, error);
+	return ctdb_call_run(client, node, &call, error);
 }
 
 int ctdb_get_tunable(struct ctdb_client *client, uint32_t node, const char *name, uint32_t *value,
@@ -299,7 +224,7 @@ int ctdb_get_tunable(struct ctdb_client *client, uint32_t node, const char *name
 		.output_size = sizeof(*value),
 	};
 
-	return run(client, node, &call, error);
+	return ctdb_call_run(client, node, &call, error);
 }
 
 int ctdb_set_tunable(struct ctdb_client *client, uint32_t node, const char *name, uint32_t value,
@@ -312,7 +237,7 @@ int ctdb_set_tunable(struct ctdb_client *client, uint32_t node, const char *name
 		.input_is_encoded = true,
 	};
 
-	return run(client, node, &call, error);
+	return ctdb_call_run(client, node, &call, error);
 }
 
 int ctdb_process_exists(struct ctdb_client *client, uint32_t node, pid_t pid, bool *exists,
@@ -324,7 +249,7 @@ int ctdb_process_exists(struct ctdb_client *client, uint32_t node, pid_t pid, bo
 		.input = bytes_of(&pid, sizeof(pid)),
 		.status_kind = STATUS_IS_TRUTH,
 	};
-	int ret = run(client, node, &call, error);
+	int ret = ctdb_call_run(client, node, &call, error);
 
 	*exists = call.status == 0;
 	return ret;
@@ -340,7 +265,7 @@ int ctdb_process_listens(struct ctdb_client *client, uint32_t node, pid_t pid, u
 		.input_is_encoded = true,
 		.status_kind = STATUS_IS_TRUTH,
 	};
-	int ret = run(client, node, &call, error);
+	int ret = ctdb_call_run(client, node, &call, error);
 
 	*listens = call.status == 0;
 	return ret;
@@ -356,7 +281,7 @@ int ctdb_register_notify(struct ctdb_client *client, uint64_t srvid, struct byte
 		.input_is_encoded = true,
 	};
 
-	return run(client, CTDB_CURRENT_NODE, &call, error);
+	return ctdb_call_run(client, CTDB_CURRENT_NODE, &call, error);
 }
 
 int ctdb_deregister_notify(struct ctdb_client *client, uint64_t srvid, struct error *error)
@@ -367,5 +292,5 @@ int ctdb_deregister_notify(struct ctdb_client *client, uint64_t srvid, struct er
 		.input = bytes_of(&srvid, sizeof(srvid)),
 	};
 
-	return run(client, CTDB_CURRENT_NODE, &call, error);
+	return ctdb_call_run(client, CTDB_CURRENT_NODE, &call, error);
 }

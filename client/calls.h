@@ -49,3 +49,33 @@ int ctdb_process_listens(struct ctdb_client *client, uint32_t node, pid_t pid, u
 int ctdb_register_notify(struct ctdb_client *client, uint64_t srvid, struct bytes data,
 			 struct error *error);
 int ctdb_deregister_notify(struct ctdb_client *client, uint64_t srvid, struct error *error);
+
+/* Membership. A call that changes something returns when the node has the order, not later. */
+
+int ctdb_set_stopped(struct ctdb_client *client, uint32_t node, bool stopped, struct error *error);
+int ctdb_set_disabled(struct ctdb_client *client, uint32_t node, bool disabled,
+		      struct error *error);
+
+/* `pnn` is a node's number, not CTDB_CURRENT_NODE. 0 seconds lift the ban. */
+int ctdb_set_ban(struct ctdb_client *client, uint32_t pnn, uint32_t seconds, struct error *error);
+
+int ctdb_get_capabilities(struct ctdb_client *client, uint32_t node, uint32_t *capabilities,
+			  struct error *error);
+int ctdb_set_capability(struct ctdb_client *client, uint32_t node, enum ctdb_capability capability,
+			bool on, struct error *error);
+
+int ctdb_start_recovery(struct ctdb_client *client, uint32_t node, struct error *error);
+int ctdb_force_quorum(struct ctdb_client *client, uint32_t node, struct error *error);
+
+/* `*lock` is empty if there is none. */
+int ctdb_get_cluster_lock(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+			  char **lock, struct error *error);
+
+/* Why node `pnn` does not serve, as `node` sees it; empty if it does. */
+int ctdb_get_reason(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node, uint32_t pnn,
+		    char **reason, struct error *error);
+
+/* The nodes file as it is on that node's disk, and the order to go by it. */
+int ctdb_get_nodes_file(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+			struct ctdb_node_map **map, struct error *error);
+int ctdb_reload_nodes_file(struct ctdb_client *client, uint32_t node, struct error *error);

@@ -2,6 +2,7 @@
 #include "client/cli/cli.h"
 
 #include <errno.h>
+#include <poll.h>
 
 #include "common/log.h"
 #include "common/timer.h"
@@ -100,6 +101,30 @@ int cli_wait(struct cli *cli, const bool *done, uint32_t timeout_s)
 		}
 	}
 	talloc_free(timers);
+	return ret;
+}
+
+int cli_poll(struct cli *cli, cli_question_fn ask, void *arg)
+{
+	bool yes = false;
+	int ret;
+
+	for (int pause_ms = 2; (ret = ask(cli, arg, &yes)) == 0 && !yes;
+	     pause_ms = MIN(2 * pause_ms, 100)) {
+		poll(NULL, 0, pause_ms);
+	}
+	return ret;
+}
+
+int cli_get_flags(struct cli *cli, uint32_t *flags)
+{
+	struct ctdb_node_map *map;
+	int ret = ctdb_get_node_map(cli, cli->client, CTDB_CURRENT_NODE, &map, &cli->error);
+
+	if (ret == 0 && (ret = check_exists(cli, map, cli->node)) == 0) {
+		*flags = map->nodes[cli->node].flags;
+		talloc_free(map);
+	}
 	return ret;
 }
 

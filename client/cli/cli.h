@@ -50,6 +50,8 @@ struct command_group {
 };
 
 extern const struct command_group status_group;
+extern const struct command_group membership_group;
+extern const struct command_group service_group;
 extern const struct command_group daemon_group;
 extern const struct command_group statistics_group;
 extern const struct command_group settings_group;
@@ -68,6 +70,13 @@ int cli_connect(struct cli *cli, const struct command *command);
 
 /* Runs the event loop until `*done`. Gives ETIMEDOUT after `timeout_s`, unless that is 0. */
 int cli_wait(struct cli *cli, const bool *done, uint32_t timeout_s);
+
+/* Asks again and again, until the answer is yes or the run's time is over. */
+typedef int (*cli_question_fn)(struct cli *cli, void *arg, bool *yes);
+int cli_poll(struct cli *cli, cli_question_fn ask, void *arg);
+
+/* The flags of the node to ask, as the local node has them. */
+int cli_get_flags(struct cli *cli, uint32_t *flags);
 
 /* Gives CTDB_UNKNOWN_PNN if the local daemon names no leader in time. */
 int cli_get_leader(struct cli *cli, uint32_t *leader);

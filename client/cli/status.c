@@ -110,6 +110,30 @@ static bool is_partially_online(struct cli *cli, const struct ctdb_node *node)
 	return false;
 }
 
+/* Empty for a node that serves, and from a daemon that cannot tell. */
+static const char *reason_of(struct cli *cli, const struct ctdb_node *node)
+{
+	struct error ignored;
+	char *reason;
+
+	if (is_deleted(node) || !(node->flags & CTDB_NODE_INACTIVE) ||
+	    ctdb_get_reason(cli, cli->client, cli->node, node->pnn, &reason, &ignored) != 0) {
+		return "";
+	}
+	return reason;
+}
+
+static void print_reasons(struct cli *cli, const struct ctdb_node_map *map)
+{
+	for (uint32_t pnn = 0; pnn < map->count; pnn++) {
+		const char *reason = reason_of(cli, &map->nodes[pnn]);
+
+		if (reason[0] != '\0') {
+			printf("Node %u does not serve: %s\n", pnn, reason);
+		}
+	}
+}
+
 static const char *mode_name(enum ctdb_recovery_mode mode)
 {
 	return mode == CTDB_RECOVERY_NORMAL ? "NORMAL" : "RECOVERY";
@@ -235,11 +259,11 @@ static json_t *json_of_flags(uint32_t flags)
 
 static json_t *json_of_node(struct cli *cli, const struct ctdb_node *node)
 {
-	return json_pack("{s:I, s:s, s:b, s:I, s:b, s:o, s:b}", "pnn", (json_int_t)node->pnn,
+	return json_pack("{s:I, s:s, s:b, s:I, s:b, s:o, s:b, s:s}", "pnn", (json_int_t)node->pnn,
 			 "address", address_host(&node->address).text, "partially_online",
 			 is_partially_online(cli, node), "flags_raw", (json_int_t)node->flags,
 			 "flags_ok", node->flags == 0, "flags", json_of_flags(node->flags),
-			 "this_node", node->pnn == cli->node);
+			 "this_node", node->pnn == cli->node, "reason", reason_of(cli, node));
 }
 
 static json_t *json_of_nodes(struct cli *cli, const struct ctdb_node_map *map)
@@ -310,6 +334,7 @@ static int run_status(struct cli *cli, UNUSED char **args)
 	ret = get_view(cli, &view);
 	if (ret == 0) {
 		print_view(&view);
+		print_reasons(cli, map);
 	}
 	return ret;
 }

@@ -1,0 +1,194 @@
+/* The leader, the arbiter and the list of nodes. */
+#include "client/cli/cli.h"
+
+#include <errno.h>
+
+#include "common/nodes.h"
+
+static int run_leader(struct cli *cli, UNUSED char **args)
+{
+	uint32_t leader;
+	int ret = cli_get_leader(cli, &leader);
+
+	if (ret == 0 && leader == CTDB_UNKNOWN_PNN) {
+		puts("UNKNOWN");
+	} else if (ret == 0) {
+		printf("%u\n", leader);
+	}
+	return ret;
+}
+
+static int run_getreclock(struct cli *cli, UNUSED char **args)
+{
+	char *lock;
+	int ret = ctdb_get_cluster_lock(cli, cli->client, cli->node, &lock, &cli->error);
+
+	if (ret == 0 && lock[0] != '\0') {
+		puts(lock);
+	}
+	return ret;
+}
+
+/* CTDB_INVALID_GENERATION during a recovery. */
+static int get_generation(struct cli *cli, uint32_t *generation)
+{
+	enum ctdb_recovery_mode mode;
+	struct ctdb_vnn_map *map;
+	int ret = ctdb_get_recovery_mode(cli->client, cli->node, &mode, &cli->error);
+
+	if (ret == 0 &&
+	    (ret = ctdb_get_vnn_map(cli, cli->client, cli->node, &map, &cli->error)) == 0) {
+		*generation =
+			mode == CTDB_RECOVERY_NORMAL ? map->generation : CTDB_INVALID_GENERATION;
+		talloc_free(map);
+	}
+	return ret;
+}
+
+/* Replaces `*arg` by the generation, once that is valid and another. */
+static int has_new_generation(struct cli *cli, void *arg, bool *yes)
+{
+	uint32_t *known = arg, generation = CTDB_INVALID_GENERATION;
+	int ret = get_generation(cli, &generation);
+
+	*yes = generation != CTDB_INVALID_GENERATION && generation != *known;
+	*known = *yes ? generation : *known;
+	return ret;
+}
+
+/* A node that is out of service has no generation to show, so the leader is watched instead. */
+static int choose_witness(struct cli *cli)
+{
+	uint32_t flags = 0;
+	int ret = cli_get_flags(cli, &flags);
+
+	if (ret != 0 || !(flags & CTDB_NODE_INACTIVE)) {
+		return ret;
+	}
+	ret = cli_get_leader(cli, &cli->node);
+	if (ret == 0 && (cli->node == CTDB_UNKNOWN_PNN ||
+			 (cli_get_flags(cli, &flags) == 0 && (flags & CTDB_NODE_INACTIVE)))) {
+		return error_set(&cli->error, EAGAIN,
+				 "no node within reach serves; `ctdb status` says why");
+	}
+	return ret;
+}
+
+static int run_recover(struct cli *cli, UNUSED char **args)
+{
+	uint32_t generation = CTDB_INVALID_GENERATION;
+	int ret = choose_witness(cli);
+
+	if (ret != 0 || (ret = cli_poll(cli, has_new_generation, &generation)) != 0 ||
+	    (ret = ctdb_start_recovery(cli->client, cli->node, &cli->error)) != 0) {
+		return ret;
+	}
+	return cli_poll(cli, has_new_generation, &generation);
+}
+
+static int is_member(struct cli *cli, UNUSED void *arg, bool *yes)
+{
+	uint32_t flags = 0;
+	int ret = cli_get_flags(cli, &flags);
+
+	*yes = !(flags & CTDB_NODE_DISCONNECTED);
+	return ret;
+}
+
+static int run_force_quorum(struct cli *cli, UNUSED char **args)
+{
+	int ret = ctdb_force_quorum(cli->client, cli->node, &cli->error);
+
+	if (ret == 0) {
+		fputs("Waiting for the leases of the absent nodes to run out\n", stderr);
+		ret = cli_poll(cli, is_member, NULL);
+	}
+	return ret;
+}
+
+static bool is_connected(const struct ctdb_node_map *map, uint32_t pnn)
+{
+	return !(map->nodes[pnn].flags & CTDB_NODE_DISCONNECTED);
+}
+
+static int check_same_files(struct cli *cli, const struct ctdb_node_map *running,
+			    const struct ctdb_node_map *file)
+{
+	struct bytes ours = node_map_bytes(file);
+
+	for (uint32_t pnn = 0; pnn < running->count; pnn++) {
+		struct ctdb_node_map *theirs;
+		int ret;
+
+		if (!is_connected(running, pnn)) {
+			continue;
+		}
+		ret = ctdb_get_nodes_file(cli, cli->client, pnn, &theirs, &cli->error);
+		if (ret != 0) {
+			return error_prefix(&cli->error, ret, "node %u", pnn);
+		}
+		if (theirs->count != file->count || memcmp(theirs, ours.data, ours.size) != 0) {
+			return error_set(&cli->error, EINVAL,
+					 "the nodes file of node %u differs from this node's; "
+					 "nothing is reloaded",
+					 pnn);
+		}
+	}
+	return 0;
+}
+
+static void print_changes(const struct cli *cli, const struct ctdb_node_map *running,
+			  const struct ctdb_node_map *file)
+{
+	bool changed = false;
+
+	for (uint32_t pnn = 0; pnn < file->count; pnn++) {
+		if (nodes_has(file, pnn) != nodes_has(running, pnn)) {
+			fprintf(stderr, "Node %u is %s\n", pnn,
+				nodes_has(file, pnn) ? "added" : "deleted");
+			changed = true;
+		} else if (nodes_has(file, pnn) && !is_connected(running, pnn) &&
+			   pnn != cli->node) {
+			fprintf(stderr,
+				"Node %u is disconnected: give it the same file, and restart it\n",
+				pnn);
+		}
+	}
+	if (!changed) {
+		fputs("The nodes file has not changed\n", stderr);
+	}
+}
+
+/* The local node goes first, so that a change which it refuses reaches no other. */
+static int run_reloadnodes(struct cli *cli, UNUSED char **args)
+{
+	struct ctdb_node_map *running, *file;
+	int ret = ctdb_get_node_map(cli, cli->client, cli->node, &running, &cli->error);
+
+	if (ret != 0 ||
+	    (ret = ctdb_get_nodes_file(cli, cli->client, cli->node, &file, &cli->error)) != 0 ||
+	    (ret = check_same_files(cli, running, file)) != 0 ||
+	    (ret = ctdb_reload_nodes_file(cli->client, cli->node, &cli->error)) != 0) {
+		return ret;
+	}
+	for (uint32_t pnn = 0; pnn < running->count; pnn++) {
+		if (pnn != cli->node && is_connected(running, pnn) &&
+		    (ret = ctdb_reload_nodes_file(cli->client, pnn, &cli->error)) != 0) {
+			return error_prefix(&cli->error, ret, "node %u", pnn);
+		}
+	}
+	print_changes(cli, running, file);
+	return 0;
+}
+
+static const struct command commands[] = {
+	{ "leader", "", "print the number of the leader, or UNKNOWN", .run = run_leader },
+	{ "recover", "", "form a new view, and wait for it", .run = run_recover },
+	{ "reloadnodes", "", "have all nodes go by the edited nodes file", .run = run_reloadnodes,
+	  .reach = LOCAL_NODE },
+	{ "getreclock", "", "print the cluster lock, if there is one", .run = run_getreclock },
+	{ "force-quorum", "", "serve without the absent nodes, which must be down",
+	  .run = run_force_quorum, .reach = LOCAL_NODE },
+};
+
+const struct command_group membership_group = { "Membership", commands, ARRAY_SIZE(commands) };

@@ -1,0 +1,155 @@
+/* Taking a node out of service, and the roles that it may play. */
+#include "client/cli/cli.h"
+
+#include <errno.h>
+#include <strings.h>
+
+#include "client/cli/output.h"
+
+struct change {
+	uint32_t flag;
+	bool on;
+	const char *state;
+	uint32_t ban_seconds;
+};
+
+static int has_changed(struct cli *cli, void *arg, bool *yes)
+{
+	const struct change *change = arg;
+	uint32_t flags = 0;
+	int ret = cli_get_flags(cli, &flags);
+
+	*yes = ((flags & change->flag) != 0) == change->on;
+	if (ret == 0 && !*yes && (flags & CTDB_NODE_DISCONNECTED) &&
+	    cli->node != ctdb_pnn(cli->client)) {
+		return error_set(&cli->error, EHOSTUNREACH, "node %u has been lost meanwhile",
+				 cli->node);
+	}
+	return ret;
+}
+
+static int give_order(struct cli *cli, const struct change *change)
+{
+	if (change->flag == CTDB_NODE_STOPPED) {
+		return ctdb_set_stopped(cli->client, cli->node, change->on, &cli->error);
+	}
+	if (change->flag == CTDB_NODE_DISABLED) {
+		return ctdb_set_disabled(cli->client, cli->node, change->on, &cli->error);
+	}
+	return ctdb_set_ban(cli->client, cli->node, change->ban_seconds, &cli->error);
+}
+
+/* Returns when the local node shows the change, which then has taken effect. */
+static int change_flag(struct cli *cli, struct change change)
+{
+	bool already = false;
+	int ret = has_changed(cli, &change, &already);
+
+	if (ret == 0 && already) {
+		fprintf(stderr, "Node %u is %s %s\n", cli->node, change.on ? "already" : "not",
+			change.state);
+		return 0;
+	}
+	if (ret == 0) {
+		ret = give_order(cli, &change);
+	}
+	return ret != 0 ? ret : cli_poll(cli, has_changed, &change);
+}
+
+static int run_stop(struct cli *cli, UNUSED char **args)
+{
+	return change_flag(cli, (struct change){ CTDB_NODE_STOPPED, true, "stopped", 0 });
+}
+
+static int run_continue(struct cli *cli, UNUSED char **args)
+{
+	return change_flag(cli, (struct change){ CTDB_NODE_STOPPED, false, "stopped", 0 });
+}
+
+static int run_disable(struct cli *cli, UNUSED char **args)
+{
+	return change_flag(cli, (struct change){ CTDB_NODE_DISABLED, true, "disabled", 0 });
+}
+
+static int run_enable(struct cli *cli, UNUSED char **args)
+{
+	return change_flag(cli, (struct change){ CTDB_NODE_DISABLED, false, "disabled", 0 });
+}
+
+static int run_ban(struct cli *cli, char **args)
+{
+	uint32_t seconds;
+	int ret = parse_u32("the time in seconds", args[0], UINT32_MAX, &seconds, &cli->error);
+
+	if (ret == 0 && seconds == 0) {
+		cli->exit_status = EINVAL;
+		ret = error_set(&cli->error, EINVAL, "a ban lasts at least one second");
+	}
+	return ret != 0 ? ret
+			: change_flag(cli,
+				      (struct change){ CTDB_NODE_BANNED, true, "banned", seconds });
+}
+
+static int run_unban(struct cli *cli, UNUSED char **args)
+{
+	return change_flag(cli, (struct change){ CTDB_NODE_BANNED, false, "banned", 0 });
+}
+
+static int run_getcapabilities(struct cli *cli, UNUSED char **args)
+{
+	uint32_t capabilities;
+	int ret = ctdb_get_capabilities(cli->client, cli->node, &capabilities, &cli->error);
+	bool leader = ret == 0 && (capabilities & CTDB_CAPABILITY_LEADER);
+	bool lmaster = ret == 0 && (capabilities & CTDB_CAPABILITY_LMASTER);
+
+	if (ret == 0 && cli->options.machine_readable) {
+		row_begin(cli);
+		row_cell(cli, "LEADER");
+		row_cell(cli, "LMASTER");
+		row_end();
+		row_begin(cli);
+		row_cell(cli, "%d", leader);
+		row_cell(cli, "%d", lmaster);
+		row_end();
+	} else if (ret == 0) {
+		printf("LEADER: %s\nLMASTER: %s\n", leader ? "YES" : "NO", lmaster ? "YES" : "NO");
+	}
+	return ret;
+}
+
+static int set_role(struct cli *cli, enum ctdb_capability capability, const char *word)
+{
+	bool on = strcasecmp(word, "on") == 0;
+
+	if (!on && strcasecmp(word, "off") != 0) {
+		return error_set(&cli->error, EINVAL, "expected on or off, not \"%s\"", word);
+	}
+	return ctdb_set_capability(cli->client, cli->node, capability, on, &cli->error);
+}
+
+static int run_setleaderrole(struct cli *cli, char **args)
+{
+	return set_role(cli, CTDB_CAPABILITY_LEADER, args[0]);
+}
+
+static int run_setlmasterrole(struct cli *cli, char **args)
+{
+	return set_role(cli, CTDB_CAPABILITY_LMASTER, args[0]);
+}
+
+static const struct command commands[] = {
+	{ "stop", "", "take the node out of service, ending its Samba processes", .run = run_stop },
+	{ "continue", "", "bring a stopped node back", .run = run_continue },
+	{ "ban", "SECONDS", "like stop, for a time", .run = run_ban, .min_args = 1, .max_args = 1 },
+	{ "unban", "", "lift a ban", .run = run_unban },
+	{ "disable", "", "mark the node as disabled; it stays a member", .run = run_disable },
+	{ "enable", "", "remove that mark", .run = run_enable },
+	{ "getcapabilities", "", "show the roles that the node may play",
+	  .run = run_getcapabilities },
+	{ "setleaderrole", "on|off", "let the node lead, or only if no other may",
+	  .run = run_setleaderrole, .min_args = 1, .max_args = 1 },
+	{ "setlmasterrole", "on|off", "put the node into the vnn map, or leave it out",
+	  .run = run_setlmasterrole, .min_args = 1, .max_args = 1 },
+};
+
+const struct command_group service_group = { "A node's service", commands, ARRAY_SIZE(commands) };
