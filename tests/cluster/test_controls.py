@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.protocol import (
     BROADCAST_CONNECTED, CURRENT, DELETED, DISCONNECTED, MIB, NOREPLY, REPLY_ERROR, REQ_CALL,
-    SRVID_LEADER, Control, counted, packet, parse_counters, tunable)
+    SRVID_LEADER, Control, counted, node_entry, packet, parse_counters, tunable)
 from tools.cluster import TOP, wait_for
 
 both_places = pytest.mark.parametrize("pnn", [0, 2], ids=["local", "remote"])
@@ -54,11 +54,6 @@ def test_uptime(client, pnn):
         seconds + micros / 1e6
         for seconds, micros in struct.iter_unpack("qq", client.fetch(Control.UPTIME, dest=pnn)))
     assert time.time() - 600 < started <= began <= ended <= now <= time.time()
-
-
-def node_entry(pnn, flags, address):
-    return struct.pack("IIH", pnn, flags, socket.AF_INET) + struct.pack(
-        "!H4s20x", 4379, socket.inet_aton(address))
 
 
 def test_node_maps(make_cluster, connect):
@@ -139,7 +134,7 @@ def test_history_holds_each_period_once(client):
 
     for _ in range(42):
         client.tell(CURRENT, 77)
-    wait_for("a period with the messages", lambda: sum(p["client_message"] for p in periods()) == 42)
+    wait_for("the messages", lambda: sum(p["client_message"] for p in periods()) == 42)
     wait_for("a period without", lambda: periods()[0]["client_message"] == 0)
     starts = [period["started"] for period in periods()]
     assert starts == sorted(starts, reverse=True) and starts[1] > 0 and starts[-1] == 0

@@ -42,7 +42,8 @@ class Gatekeeper:
 def gated(make_cluster, connect):
     """Node 0, and gatekeepers in the places of nodes 1 and 2."""
     cluster = make_cluster(3)
-    with FakePeer(cluster[1].address) as one, FakePeer(cluster[2].address) as two:
+    with (FakePeer(cluster[1].address, cluster[0]) as one,
+          FakePeer(cluster[2].address, cluster[0]) as two):
         cluster[0].start()
         witness = connect(cluster[0]).listen(WITNESS)
         keepers = Gatekeeper(one, 1, witness), Gatekeeper(two, 2, witness)

@@ -4,7 +4,8 @@ import struct
 
 import pytest
 
-from tests.support.fake_peer import CROSSED, HELLO, REFUSAL, WELCOME, FakePeer
+from tests.support.fake_peer import (
+    CROSSED, FLOW, HELLO, MEMBERSHIP, REFUSAL, RELAY, WELCOME, FakePeer)
 from tests.support.protocol import MIB, Control, message, packet
 from tools.cluster import wait_for
 
@@ -16,7 +17,7 @@ def pair(make_cluster):
 
     def start(real=0, tunables=None):
         cluster = make_cluster(2, tunables=tunables)
-        peers.append(FakePeer(cluster[1 - real].address))
+        peers.append(FakePeer(cluster[1 - real].address, cluster[real]))
         cluster[real].start()
         return cluster[real], peers[-1]
 
@@ -100,8 +101,8 @@ def test_session_goes_on_over_the_next_connection(pair, connect):
     first.close()
 
     second, hello = peer.answer()
-    assert (hello.session, hello.received[1]) == (5, len(inbound) + 10)
-    second.greet(WELCOME, 1, 0, serial=2, session=5, received=(0, 20))
+    assert (hello.session, hello.received[RELAY]) == (5, len(inbound) + 10)
+    second.greet(WELCOME, 1, 0, serial=2, session=5, received=(0, 0, 20))
     assert second.relayed() == (20, sent[20:])
     second.put_frame(len(inbound) + 10, inbound[10:], acked=len(sent))
     assert client.receive().data == b"inbound"
@@ -164,7 +165,8 @@ def test_nonsense_instead_of_a_hello(pair):
     (dict(offset=0, data=struct.pack("I", 16 * MIB + 1)), "a packet of 16777217 bytes"),
     (dict(offset=0, data=bytes(8)), "a packet of 0 bytes"),
     (dict(offset=0, data=packet(5, b"short")), "too short"),
-    (dict(offset=0, data=struct.pack("II", 8, 0), lane=0), "flow packet of 8 bytes"),
+    (dict(offset=0, data=struct.pack("II", 8, 0), lane=FLOW), "flow packet of 8 bytes"),
+    (dict(offset=0, data=struct.pack("II", 8, 0), lane=MEMBERSHIP), "heartbeat of 8 bytes"),
     (dict(offset=0, data=bytes(MIB // 4)), "exceeds the limit"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_malformed_frame_ends_the_session(pair, connect, frame, cause):

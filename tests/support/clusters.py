@@ -32,10 +32,15 @@ def make_cluster(short_dir, links):
     """Gives a function that lays out a cluster over `links`, without starting it."""
     clusters = []
 
-    def make(count=3, addresses=None, tunables=None, ctdbd=SANITIZED / "ctdbd"):
+    def make(count=3, addresses=None, tunables=None, ctdbd=SANITIZED / "ctdbd", timeout=None,
+             lock=None):
+        """The default `timeout` is long, so that only tests of failures depend on it."""
+        settings = {"links": links, "failure timeout": timeout or "60s"}
+        if lock:
+            settings["cluster lock"] = lock
         addresses = addresses or (lab_addresses if links == "ib" else loopback_addresses)(count)
         clusters.append(Cluster(short_dir / str(len(clusters)), addresses,
-                                {"cluster": {"links": links}}, tunables, ctdbd,
+                                {"cluster": settings}, tunables, ctdbd,
                                 SANITIZED / "ctdb"))
         return clusters[-1]
 

@@ -3,26 +3,40 @@ import socket
 import struct
 from collections import namedtuple
 
-from tests.support.protocol import Framed, counted
+from tests.support.protocol import Framed, counted, node_entry
 from tools.cluster import PATIENCE_S
 
 PORT = 4379
+TIMEOUT_MS = 600000  # This peer sends no heartbeats.
 HELLO, WELCOME, CROSSED, REFUSAL = 1, 2, 3, 4
-FLOW, RELAY = 0, 1
+MEMBERSHIP, FLOW, RELAY = 0, 1, 2
 
 Greeting = namedtuple("Greeting", "type versions from_pnn to_pnn incarnation serial session "
                                   "received reason")
 
 
+def terms_of(node):
+    """What a node with the same configuration announces."""
+    addresses = (node.base / "nodes").read_text().split()
+    nodes = struct.pack("I", len(addresses)) + b"".join(
+        node_entry(pnn, 0, address) for pnn, address in enumerate(addresses))
+    return bytes(32) + struct.pack("I", TIMEOUT_MS) + 2 * counted(b"\0") + counted(nodes)
+
+
 class Link(Framed):
+    def __init__(self, sock, terms):
+        super().__init__(sock)
+        self.terms = terms
+
     def put(self, data):
         self.send(struct.pack("I", 4 + len(data)) + data)
 
     def greet(self, kind, from_pnn, to_pnn, versions=(1, 1), incarnation=11, serial=1, session=0,
-              received=(0, 0), surplus=b""):
+              received=(0, 0, 0), surplus=b""):
         self.put(b"FERY" + struct.pack("=5I3QI", kind, *versions, from_pnn, to_pnn, incarnation,
                                        serial, session, len(received))
-                 + struct.pack(f"{len(received)}Q", *received) + counted(b"") + surplus)
+                 + struct.pack(f"{len(received)}Q", *received) + counted(b"")
+                 + counted(self.terms) + surplus)
 
     def greeting(self):
         raw = self.read_raw()
@@ -46,7 +60,11 @@ class Link(Framed):
 
 
 class FakePeer:
-    def __init__(self, address):
+    """Stands at `address` for the daemon of `node`, which has yet to start."""
+
+    def __init__(self, address, node):
+        node.configure({"cluster": {"failure timeout": f"{TIMEOUT_MS}ms"}})
+        self.terms = terms_of(node)
         self.address = address
         self.listener = socket.create_server((address, PORT))
         self.listener.settimeout(PATIENCE_S)
@@ -61,10 +79,10 @@ class FakePeer:
 
     def dial(self, node):
         self.links.append(Link(socket.create_connection((node.address, PORT), PATIENCE_S,
-                                                        (self.address, 0))))
+                                                        (self.address, 0)), self.terms))
         return self.links[-1]
 
     def answer(self):
         """Takes the daemon's next dial, and returns it with its hello."""
-        self.links.append(Link(self.listener.accept()[0]))
+        self.links.append(Link(self.listener.accept()[0], self.terms))
         return self.links[-1], self.links[-1].greeting()

@@ -13,7 +13,9 @@ CURRENT, BROADCAST_ALL, BROADCAST_ACTIVE, BROADCAST_CONNECTED = range(0xF0000001
 NOREPLY = 1
 SRVID_ALL = 2**64 - 1
 SRVID_LEADER = 0xF101 << 48
-DISCONNECTED, UNHEALTHY, DELETED = 1, 2, 0x10
+SRVID_RECONFIGURE = 0xF200 << 48
+SRVID_SAMBA_PROCESS = 0xFE << 56 | 2
+DISCONNECTED, UNHEALTHY, DISABLED, BANNED, DELETED, STOPPED = 1, 2, 4, 8, 0x10, 0x20
 MIB = 1 << 20
 
 Control = IntEnum("Control", dict(
@@ -23,7 +25,10 @@ Control = IntEnum("Control", dict(
     GET_ALL_TUNABLES=53, UPTIME=69, GET_PUBLIC_IPS=90, GET_NODEMAP=91, REGISTER_NOTIFY=114,
     DEREGISTER_NOTIFY=115, GET_IFACES=124, GET_STAT_HISTORY=127, GET_RUNSTATE=138,
     GET_NODES_FILE=140, CHECK_PID_SRVID=151, TUNNEL_REGISTER=152, TUNNEL_DEREGISTER=153,
-    ECHO_DATA=156))
+    ECHO_DATA=156, SET_RECMODE=16, RELOAD_NODES_FILE=72, GET_CAPABILITIES=80, GET_RECLOCK_FILE=99,
+    STOP_NODE=101, CONTINUE_NODE=102, SET_LMASTERROLE=104, SET_RECMASTERROLE=105,
+    SET_BAN_STATE=109, GET_BAN_STATE=110, DISABLE_NODE=157, ENABLE_NODE=158, GET_REASON=1000,
+    FORCE_QUORUM=1001))
 
 Header = namedtuple("Header", "length magic version generation operation destnode srcnode reqid")
 Reply = namedtuple("Reply", "status data error")
@@ -49,6 +54,11 @@ def counted(data):
 
 def tunable(name, value=None):
     return (b"" if value is None else struct.pack("I", value)) + counted(name.encode() + b"\0")
+
+
+def node_entry(pnn, flags, address):
+    return struct.pack("IIH", pnn, flags, socket.AF_INET) + struct.pack(
+        "!H4s20x", 4379, socket.inet_aton(address))
 
 
 class Framed:
