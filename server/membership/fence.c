@@ -117,6 +117,11 @@ void fence_set_stopped(struct fence *fence, bool stopped)
 	}
 }
 
+void fence_stop_all(struct fence *fence)
+{
+	signal_all(fence, SIGSTOP);
+}
+
 void fence_kill_all(struct fence *fence)
 {
 	signal_all(fence, SIGKILL);

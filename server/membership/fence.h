@@ -24,6 +24,9 @@ unsigned fence_count(const struct fence *fence);
 /* Also holds for processes that are added later. */
 void fence_set_stopped(struct fence *fence, bool stopped);
 
+/* Stops them once, and leaves it to another fence to continue them. */
+void fence_stop_all(struct fence *fence);
+
 void fence_kill_all(struct fence *fence);
 
 /* Blocks until the set is empty. Returns false if the time was too short for that. */

@@ -12,6 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/list.h"
 #include "common/protocol.h"
 #include "server/membership/channel.h"
@@ -26,6 +27,9 @@
 
 #define TICK_MS 1000
 #define SILENT_TICKS 4
+
+/* How late the guard may be with a pause. Well within the margin that the others add to a lease. */
+#define OVERDUE_MS 20
 
 /* How long the daemon waits for killed processes, or for the guard, to end. */
 #define ENDING_MS 2000
@@ -42,6 +46,10 @@ struct guard {
 
 	struct timer *tick;
 	unsigned silent_ticks;
+
+	struct timer *overdue;
+	bool leased; /* As last ordered. */
+	bool paused; /* As last reported. */
 
 	struct list admissions; /* Oldest first, as the answers come. */
 	uint64_t last_serial;
@@ -85,6 +93,7 @@ static void lose(struct guard *guard, const char *reason)
 	guard->child = NULL;
 	TALLOC_FREE(guard->channel);
 	timer_stop(guard->tick);
+	timer_stop(guard->overdue);
 	fence_wait_empty(guard->fence, ENDING_MS);
 
 	while ((admission = oldest_admission(guard)) != NULL) {
@@ -108,10 +117,14 @@ static void on_report(void *arg, const struct channel_message *report)
 		break;
 	case GUARD_REPORT_PAUSED:
 	case GUARD_REPORT_RESUMED:
-		handlers->paused(guard->settings.arg, report->kind == GUARD_REPORT_PAUSED,
-				 report->number);
+		guard->paused = report->kind == GUARD_REPORT_PAUSED;
+		handlers->paused(guard->settings.arg, guard->paused, report->number);
 		break;
 	case GUARD_REPORT_EXCLUDED:
+		guard->paused = false;
+		if (!guard->leased) {
+			timer_stop(guard->overdue);
+		}
 		handlers->excluded(guard->settings.arg, report->number);
 		break;
 	default:
@@ -137,6 +150,17 @@ static void on_tick(void *arg)
 	}
 	give_order(guard, (struct channel_message){ .kind = GUARD_ORDER_PING });
 	timer_start(guard->tick, TICK_MS);
+}
+
+/* A guard that hangs is given up only after seconds, and the other nodes do not wait for that. */
+static void on_overdue(void *arg)
+{
+	struct guard *guard = arg;
+
+	if (guard->channel != NULL && channel_drain(guard->channel) && !guard->paused) {
+		fence_stop_all(guard->fence);
+		give_order(guard, (struct channel_message){ .kind = GUARD_ORDER_REVIEW });
+	}
 }
 
 static int await_ready(struct guard *guard, int fd, struct error *error)
@@ -203,8 +227,9 @@ int guard_new(TALLOC_CTX *mem_ctx, const struct guard_settings *settings, struct
 	list_init(&made->admissions);
 	talloc_set_destructor(made, guard_destructor);
 	made->tick = timer_new(made, settings->timers, on_tick, made);
+	made->overdue = timer_new(made, settings->timers, on_overdue, made);
 	made->fence = fence_new(made, ev, NULL, NULL);
-	ret = made->tick != NULL && made->fence != NULL
+	ret = made->tick != NULL && made->overdue != NULL && made->fence != NULL
 		      ? word_listen(made, ev, &settings->address, settings->handlers->word,
 				    settings->arg, error)
 		      : error_system(error, "cannot prepare for the guard");
@@ -241,12 +266,17 @@ void guard_set_peers(struct guard *guard, const struct ctdb_node_map *nodes)
 
 void guard_lease(struct guard *guard, uint64_t until_ms)
 {
+	uint64_t left_ms = until_ms - MIN(until_ms, clock_now_ms());
+
+	guard->leased = true;
+	timer_start(guard->overdue, MIN(left_ms, UINT32_MAX - OVERDUE_MS) + OVERDUE_MS);
 	give_order(guard,
 		   (struct channel_message){ .kind = GUARD_ORDER_LEASE, .number = until_ms });
 }
 
 void guard_exclude(struct guard *guard)
 {
+	guard->leased = false;
 	give_order(guard, (struct channel_message){ .kind = GUARD_ORDER_EXCLUDE });
 }
 

@@ -5,7 +5,8 @@
  * The guard starts out idle, and leaves the processes alone. From the first guard_lease() on it
  * stops them whenever the lease has run out, and continues them when a new one comes.
  * guard_exclude() makes it idle again. When the daemon ends, in whatever way, the guard kills
- * them all, sees them gone, gives each peer its word for that, and ends too.
+ * them all, sees them gone, gives each peer its word for that, and ends too. If the guard is late
+ * in stopping them, the daemon does that in its stead.
  */
 #pragma once
 

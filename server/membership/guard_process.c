@@ -207,6 +207,10 @@ static void on_order(void *arg, const struct channel_message *order)
 	case GUARD_ORDER_PING:
 		report(g, GUARD_REPORT_PONG, 0);
 		break;
+	case GUARD_ORDER_REVIEW:
+		fence_set_stopped(g->fence, true);
+		timer_start(g->lease_timer, 0);
+		break;
 	}
 }
 

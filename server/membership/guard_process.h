@@ -15,6 +15,7 @@ enum guard_order {
 	GUARD_ORDER_ADMIT, /* number: a serial; code: the pid; fd: its pidfd */
 	GUARD_ORDER_EXCLUDE,
 	GUARD_ORDER_PING,
+	GUARD_ORDER_REVIEW, /* The daemon has stopped the processes itself. */
 };
 
 /* The first report is one of the first two. */
