@@ -77,3 +77,5 @@ def build(bld: Any) -> None:
         program_per_file("client", "tests/client/test_*.c", "support client")
         program_per_file("examples", "examples/client_*.c", "client")
         program_per_file("harness", "tests/harness/test_*.c", "harness support")
+    else:
+        bld.shlib(target="failover/wall_clock", source="tests/failover/wall_clock.c")
