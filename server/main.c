@@ -13,8 +13,8 @@
 #include "server/membership/child.h"
 #include "server/process.h"
 
-/* A shutdown waits for the other nodes to take over: this long, or one failure timeout. */
-#define SETTLE_MS 1000
+/* The longest that a shutdown waits for the other nodes to take over. */
+#define SETTLE_MS 3000
 #define SETTLE_STEP_MS 2
 
 struct daemon {
@@ -94,7 +94,7 @@ static void shut_down(void *arg, const char *reason)
 		log_notice("Shutting down: %s", reason);
 		clients_begin_shutdown(d->clients);
 		members_wish(d->members, STATUS_LEAVING, true);
-		d->settle_by_ms = clock_now_ms() + MAX(SETTLE_MS, d->config->failure_timeout_ms);
+		d->settle_by_ms = clock_now_ms() + SETTLE_MS;
 		timer_start(d->settling, SETTLE_STEP_MS);
 	}
 }

@@ -8,6 +8,10 @@ static bool explain_flags(uint64_t flags, struct error *reason)
 	if (flags & STATUS_DISK_TROUBLE) {
 		return say(reason, "it cannot write to its state database directory; see its log");
 	}
+	if (flags & STATUS_FENCE_STUCK) {
+		return say(reason, "a client process that it has killed does not end; look for one "
+				   "in state D");
+	}
 	if (flags & STATUS_LOCK_SHARED) {
 		return say(reason,
 			   "the cluster lock does not exclude: it held the lock while another "
@@ -38,6 +42,12 @@ static bool explain_verdict(const struct machine *m, const struct survey *survey
 
 	switch (survey->verdict) {
 	case VERDICT_NO_MAJORITY:
+		if (nodeset_is_empty(voters)) {
+			return say(reason,
+				   "the cluster has had a lock until now, so it is waiting for %s; "
+				   "`ctdb force-quorum` goes on without",
+				   nodeset_text(absent).text);
+		}
 		return say(reason,
 			   "waiting for a majority: its group (%s) has %u of %u votes%s. Start or "
 			   "reconnect %s; if that cannot be done and they are down, run `ctdb "
@@ -59,7 +69,8 @@ static bool explain_verdict(const struct machine *m, const struct survey *survey
 			   "waiting to be admitted by the cluster that other nodes belong to");
 	case VERDICT_BAD_NOTE:
 		return say(reason,
-			   "the note of the cluster lock is damaged or another cluster's, so it is "
+			   "the note of the cluster lock is lost, damaged or not this cluster's "
+			   "latest, so it is "
 			   "waiting for %s; `ctdb force-quorum` goes on without",
 			   nodeset_text(absent).text);
 	default:
@@ -92,9 +103,14 @@ static bool explain_self(const struct machine *m, struct error *reason)
 	if (explain_left_out(m, reason)) {
 		return true;
 	}
-	plan_survey(m, m->group, m->lock.note.epoch != 0 ? &m->lock.note : NULL, &survey);
+	plan_survey(m, m->group, m->lock.was_held ? &m->lock.note : NULL, &survey);
 	if (explain_verdict(m, &survey, reason)) {
 		return true;
+	}
+	if (m->lock.outlived) {
+		return say(reason,
+			   "nodes that it cannot reach have held the cluster lock, so its data "
+			   "may be stale; `ctdb force-quorum` goes on with that");
 	}
 	if (m->settings.has_lock && nodeset_is_empty(holders)) {
 		return say(reason, "waiting for the cluster lock, which %s",

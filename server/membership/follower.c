@@ -9,6 +9,7 @@ static void exclude_clients(struct machine *m)
 	if (has_flag(m, STATUS_TENANT)) {
 		set_flag(m, STATUS_TENANT, false);
 		m->excluding = m->out->exclude = true;
+		m->excluding_since_ms = m->now_ms;
 		m->out->lease_until_ms = m->guard_until_ms = m->lease_until_ms = 0;
 	}
 }
@@ -75,7 +76,6 @@ void follower_commit(struct machine *m)
 	m->own.committed = m->record.stamp = m->view.epoch;
 	m->record.cluster = m->view.cluster;
 	m->forced_until_ms = 0;
-	set_flag(m, STATUS_FORCED, false);
 	lease_committed(m);
 }
 
@@ -87,15 +87,15 @@ static void learn_from_others(struct machine *m)
 		const struct status *status = status_of(m, pnn);
 		const struct view *theirs = &status->record.view;
 
-		if (theirs->cluster != ours->cluster) {
+		if (theirs->cluster != ours->cluster || status->committed != theirs->epoch) {
 			continue;
 		}
-		if (status->committed == ours->epoch && m->own.joined == ours->epoch &&
-		    m->view.epoch != ours->epoch) {
+		/* A leader that has lost its disk may use an epoch again, so compare it all. */
+		if (m->own.joined == ours->epoch && m->view.epoch != ours->epoch &&
+		    memcmp(theirs, ours, sizeof(*ours)) == 0) {
 			follower_commit(m);
 		}
-		if (status->committed == theirs->epoch && theirs->epoch > ours->epoch &&
-		    !nodeset_has(theirs->members, m->self)) {
+		if (theirs->epoch > ours->epoch && !nodeset_has(theirs->members, m->self)) {
 			exclude_clients(m);
 		}
 	}
@@ -122,6 +122,10 @@ static void tend_clients(struct machine *m)
 		}
 	}
 	set_flag(m, STATUS_LEASED, !is_due(m, m->lease_until_ms));
+	if (has_flag(m, STATUS_LEASED) || m->forced_until_ms == 0) {
+		m->forced_until_ms = 0;
+		set_flag(m, STATUS_FORCED, false);
+	}
 	if (has_flag(m, STATUS_TENANT) && has_flag(m, STATUS_LEASED) &&
 	    (m->lease_until_ms >= m->guard_until_ms + heartbeat_ms(m) / 4 ||
 	     (m->lease_until_ms > m->guard_until_ms &&

@@ -18,6 +18,7 @@ struct search {
 	const struct machine *m;
 	struct nodeset unlinked[MAX_NODES];
 	struct candidate best;
+	uint32_t largest;
 	unsigned tried;
 };
 
@@ -54,6 +55,7 @@ static void consider(struct search *search, struct nodeset nodes)
 			     nodeset_first(nodeset_minus(search->best.nodes, nodes));
 
 	search->tried++;
+	search->largest = MAX(search->largest, nodeset_count(nodes));
 	if (candidate.score > search->best.score ||
 	    (candidate.score == search->best.score && has_lower_pnn)) {
 		search->best = candidate;
@@ -83,7 +85,7 @@ static void narrow(struct search *search, struct nodeset nodes) /* NOLINT(misc-n
 	}
 }
 
-static struct nodeset best_group(const struct machine *m)
+static struct nodeset best_group(const struct machine *m, uint32_t *largest)
 {
 	struct nodeset nodes =
 		nodeset_minus(m->own.reach, nodes_flagged(m, m->own.reach, STATUS_SICK));
@@ -94,7 +96,7 @@ static struct nodeset best_group(const struct machine *m)
 	}
 	search.m = m;
 	search.best = (struct candidate){ 0 };
-	search.tried = 0;
+	search.tried = search.largest = 0;
 	nodeset_for_each(pnn, nodes) {
 		nodeset_put(&nodes, pnn, nodeset_has(status_of(m, pnn)->reach, m->self));
 		search.unlinked[pnn] = NO_NODES;
@@ -108,6 +110,7 @@ static struct nodeset best_group(const struct machine *m)
 		}
 	}
 	narrow(&search, nodes);
+	*largest = search.largest;
 	return search.best.nodes;
 }
 
@@ -128,9 +131,15 @@ static uint64_t rank_of(const struct machine *m, uint32_t pnn)
 
 void group_choose(struct machine *m)
 {
-	struct nodeset group = best_group(m);
+	uint32_t largest = 0;
+	struct nodeset group = best_group(m, &largest);
 	uint64_t best_rank = 0;
 
+	if (largest <= nodeset_count(group)) {
+		m->outgrown_since_ms = 0;
+	} else if (m->outgrown_since_ms == 0) {
+		m->outgrown_since_ms = m->now_ms;
+	}
 	if (!nodeset_equal(group, m->group)) {
 		m->group = group;
 		m->group_since_ms = m->now_ms;

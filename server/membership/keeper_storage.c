@@ -1,15 +1,19 @@
 #include "server/membership/keeper_storage.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/random.h"
+
+#define DRAFT_INFIX ".draft-"
 
 static const struct flock first_byte = { .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1 };
 
@@ -82,15 +86,39 @@ static int read_all(int fd, const char *path, struct stored_note *note, struct e
 	return size == 0 ? 0 : error_system(error, "cannot read the note %s", path);
 }
 
+/* A former holder that stalled just before its rename must find nothing left to rename. */
+static int remove_drafts(int directory, const char *path, struct error *error)
+{
+	const char *name = strrchr(path, '/') != NULL ? strrchr(path, '/') + 1 : path;
+	size_t length = strlen(name);
+	DIR *listing = fdopendir(directory);
+	const struct dirent *entry;
+	int ret = 0;
+
+	if (listing == NULL) {
+		ret = error_system(error, "cannot list the directory of the note %s", path);
+		close(directory);
+		return ret;
+	}
+	while (ret == 0 && (entry = readdir(listing)) != NULL) {
+		if (strncmp(entry->d_name, name, length) == 0 &&
+		    strncmp(entry->d_name + length, DRAFT_INFIX, strlen(DRAFT_INFIX)) == 0 &&
+		    unlinkat(directory, entry->d_name, 0) != 0 && errno != ENOENT) {
+			ret = error_system(error, "cannot remove the old draft %s", entry->d_name);
+		}
+	}
+	closedir(listing);
+	return ret;
+}
+
 int note_file_read(const char *path, struct stored_note *note, struct error *error)
 {
 	int fd, ret = open_directory_of(path, &fd, error);
 
 	note->size = 0;
-	if (ret != 0) {
+	if (ret != 0 || (ret = remove_drafts(fd, path, error)) != 0) {
 		return ret;
 	}
-	close(fd);
 	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0) {
 		return errno == ENOENT ? 0 : error_system(error, "cannot open the note %s", path);
@@ -139,7 +167,7 @@ int note_file_replace(const char *path, struct bytes note,
 		return ret;
 	}
 	/* A name of its own, since a former holder may still be writing its draft. */
-	snprintf(draft, sizeof(draft), "%s.%016" PRIx64, path, random_id());
+	snprintf(draft, sizeof(draft), "%s" DRAFT_INFIX "%016" PRIx64, path, random_id());
 	if ((ret = write_draft(draft, note, error)) == 0 && (ret = confirm(arg, error)) == 0) {
 		/* EINVAL comes from file systems that have nothing to flush for a directory. */
 		if (rename(draft, path) != 0 || (fsync(directory) != 0 && errno != EINVAL)) {

@@ -46,6 +46,10 @@ void lease_heard(struct machine *m, uint32_t pnn)
 	     (theirs->cluster != ours->cluster || theirs->epoch < ours->epoch))) {
 		return;
 	}
+	/* Under the lock, a holder that has lost its disk may have granted in any later view. */
+	if (ours->epoch == 0 && m->settings.has_lock) {
+		return;
+	}
 	nodeset_for_each(absent, nodeset_minus(m->own.listed, theirs->members)) {
 		m->nodes[absent].granted_until_ms = 0;
 	}

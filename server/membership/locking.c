@@ -33,13 +33,29 @@ static struct nodeset other_holders(const struct machine *m)
 	return nodes_flagged(m, nodeset_without(m->own.reach, m->self), STATUS_HOLDER);
 }
 
+/* The nodes that were there before, and may still be. */
+static struct nodeset expected_nodes(const struct machine *m)
+{
+	struct nodeset nodes = m->view.epoch != 0 ? m->view.members : m->own.listed;
+
+	return nodeset_minus(nodes, nodes_fenced(m, nodes));
+}
+
+/* A group of less than half gives larger ones a head start. */
+static uint64_t head_start_ms(const struct machine *m)
+{
+	uint32_t size = nodeset_count(m->group), all = nodeset_count(expected_nodes(m));
+
+	return 2 * size >= all ? 0 : (uint64_t)m->settings.timeout_ms * (all - size) / all;
+}
+
 static void confirm(struct machine *m, enum lock_order order, uint64_t now_ms,
 		    const struct view *note)
 {
 	struct lock_state *lock = &m->lock;
 
 	if (order == LOCK_TAKE) {
-		lock->held = true;
+		lock->held = lock->was_held = true;
 		lock->held_since_ms = now_ms;
 		lock->note = note != NULL ? *note : (struct view){ 0 };
 	} else if (order == LOCK_WRITE_NOTE) {
@@ -65,24 +81,9 @@ void machine_lock_answered(struct machine *m, uint64_t now_ms, enum lock_result 
 	}
 	forget_lock(m);
 	lock->probed |= result == LOCK_BUSY && !nodeset_is_empty(other_holders(m));
+	lock->outlived |= result == LOCK_BUSY && !m->settings.has_note && head_start_ms(m) > 0;
 	lock->pause_ms = MIN(MAX(2 * lock->pause_ms, FIRST_PAUSE_MS), heartbeat_ms(m) / 2);
 	lock->next_try_ms = now_ms + (result == LOCK_BUSY ? lock->pause_ms : 2 * heartbeat_ms(m));
-}
-
-/* The nodes that were there before, and may still be. */
-static struct nodeset expected_nodes(const struct machine *m)
-{
-	struct nodeset nodes = m->view.epoch != 0 ? m->view.members : m->own.listed;
-
-	return nodeset_minus(nodes, nodes_fenced(m, nodes));
-}
-
-/* A group of less than half gives larger ones a head start. */
-static uint64_t head_start_ms(const struct machine *m)
-{
-	uint32_t size = nodeset_count(m->group), all = nodeset_count(expected_nodes(m));
-
-	return 2 * size >= all ? 0 : (uint64_t)m->settings.timeout_ms * (all - size) / all;
 }
 
 /* Every node also tries once while another holds the lock, to see that it excludes. */
@@ -90,11 +91,15 @@ static void try_to_take(struct machine *m)
 {
 	bool wanted;
 
+	if (head_start_ms(m) == 0 || !nodeset_is_empty(other_holders(m)) ||
+	    !nodeset_is_empty(nodes_flagged(m, m->group, STATUS_FORCED))) {
+		m->lock.outlived = false;
+	}
 	if (!nodeset_is_empty(other_holders(m))) {
 		wanted = !m->lock.probed;
 	} else {
 		wanted = (m->leader == m->self || has_flag(m, STATUS_LOCK_TROUBLE)) &&
-			 is_due(m, m->group_since_ms + head_start_ms(m));
+			 !m->lock.outlived && is_due(m, m->group_since_ms + head_start_ms(m));
 	}
 	if (wanted && !has_flag(m, STATUS_SICK) && is_due(m, m->lock.next_try_ms)) {
 		give_order(m, LOCK_TAKE);
@@ -127,6 +132,9 @@ static bool keep(struct machine *m)
 		watch_rivals(m, rivals);
 		return !nodeset_is_empty(rivals);
 	}
+	if (!nodeset_is_empty(nodes_flagged(m, m->group, STATUS_OUTGROWN))) {
+		return false;
+	}
 	plan_survey(m, m->group, locking_note(m), &survey);
 	return survey.verdict == VERDICT_MAY_FORM &&
 	       (!m->lock.reigning || electorate_elects(&members, m->group));
@@ -138,6 +146,10 @@ void locking_step(struct machine *m)
 	bool was_holder = has_flag(m, STATUS_HOLDER);
 
 	set_flag(m, STATUS_HOLDER, lock->held && !is_due(m, locking_lease_end_ms(m)));
+	set_flag(m, STATUS_OUTGROWN,
+		 m->outgrown_since_ms != 0 && m->own.joined != 0 &&
+			 !has_flag(m, STATUS_LOCK_TROUBLE) &&
+			 is_due(m, m->outgrown_since_ms + m->settings.timeout_ms));
 	/* The choice of the leader has to take a new holder into account first. */
 	if (lock->order != LOCK_NO_ORDER || (has_flag(m, STATUS_HOLDER) && !was_holder)) {
 		return;
@@ -153,7 +165,7 @@ void locking_step(struct machine *m)
 
 const struct view *locking_note(const struct machine *m)
 {
-	return m->lock.held && m->lock.note.epoch != 0 ? &m->lock.note : NULL;
+	return m->lock.held ? &m->lock.note : NULL;
 }
 
 uint64_t locking_lease_end_ms(const struct machine *m)

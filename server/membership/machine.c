@@ -1,7 +1,7 @@
 #include "server/membership/machine_private.h"
 
-/* A write that takes longer than this, and than two timeouts, makes the node sick. */
-#define DISK_PATIENCE_MS 4000
+/* A write or an exclusion that takes longer than this, and than two timeouts, makes a node sick. */
+#define PATIENCE_MS 4000
 
 /* How long an override waits for a view to use it, in timeouts. */
 #define FORCE_TIMEOUTS 30
@@ -104,13 +104,19 @@ void machine_fenced(struct machine *m, uint32_t pnn, uint64_t incarnation)
 	}
 }
 
+static uint64_t patience_ms(const struct machine *m)
+{
+	return MAX(PATIENCE_MS, 2 * (uint64_t)m->settings.timeout_ms);
+}
+
 void machine_saved(struct machine *m, uint64_t now_ms, bool success)
 {
 	m->is_saving = false;
-	set_flag(m, STATUS_DISK_TROUBLE, !success);
+	set_flag(m, STATUS_DISK_TROUBLE, !success || now_ms >= m->saving_since_ms + patience_ms(m));
 	if (success) {
 		m->own.record = m->saving;
-	} else {
+	}
+	if (has_flag(m, STATUS_DISK_TROUBLE)) {
 		m->save_again_ms = now_ms + m->settings.timeout_ms;
 	}
 }
@@ -161,16 +167,16 @@ static void update_reach(struct machine *m)
 	m->own.reach = nodeset_with(reach, m->self);
 }
 
+/* A disk in trouble is tried again and again, until a write succeeds in good time. */
 static void save_if_needed(struct machine *m)
 {
-	uint64_t patience_ms = MAX(DISK_PATIENCE_MS, 2 * (uint64_t)m->settings.timeout_ms);
+	bool changed = memcmp(&m->record, &m->own.record, sizeof(m->record)) != 0;
 
 	if (m->is_saving) {
-		if (is_due(m, m->saving_since_ms + patience_ms)) {
+		if (is_due(m, m->saving_since_ms + patience_ms(m))) {
 			set_flag(m, STATUS_DISK_TROUBLE, true);
 		}
-	} else if (memcmp(&m->record, &m->own.record, sizeof(m->record)) != 0 &&
-		   is_due(m, m->save_again_ms)) {
+	} else if ((changed || has_flag(m, STATUS_DISK_TROUBLE)) && is_due(m, m->save_again_ms)) {
 		m->saving = m->record;
 		m->is_saving = true;
 		m->saving_since_ms = m->now_ms;
@@ -222,6 +228,8 @@ void machine_step(struct machine *m, uint64_t now_ms, struct effects *out)
 
 	update_reach(m);
 	set_flag(m, STATUS_FORCED, !is_due(m, m->forced_until_ms));
+	set_flag(m, STATUS_FENCE_STUCK,
+		 m->excluding && is_due(m, m->excluding_since_ms + patience_ms(m)));
 	follower_show_progress(m);
 	publish(m);
 	do {

@@ -20,7 +20,7 @@ enum verdict {
 	VERDICT_NO_MAJORITY,
 	VERDICT_NO_DATA,      /* No member is sure to hold all persistent data. */
 	VERDICT_CANNOT_FOUND, /* None has a view, but some other node has. */
-	VERDICT_BAD_NOTE,     /* It is damaged, or another cluster's. */
+	VERDICT_BAD_NOTE,     /* It is lost, damaged, out of date or another cluster's. */
 };
 
 /* What a group of nodes knows, taken together. */
@@ -29,7 +29,8 @@ struct survey {
 	const struct view *base; /* The view to build on; epoch 0 to found a cluster. */
 	bool base_committed;
 	bool forced;
-	bool rescue; /* It has no majority, but may form since every node is there. */
+	bool rescue; /* It cannot rule out later views, and forms only if all are there or by force.
+		      */
 	struct nodeset voting;
 	struct nodeset current;
 	enum verdict verdict;
@@ -39,7 +40,9 @@ struct lock_state {
 	enum lock_order order; /* Awaiting its answer. */
 	uint64_t ordered_ms;
 	uint64_t next_try_ms, pause_ms;
-	bool probed; /* It has been seen to exclude. */
+	bool outlived; /* Without a note: others have held it since this node was cut off. */
+	bool was_held; /* So `note` says something. */
+	bool probed;   /* It has been seen to exclude. */
 
 	bool held;
 	uint64_t held_since_ms, checked_ms;
@@ -69,6 +72,7 @@ struct machine {
 	struct nodeset group;
 	uint64_t group_since_ms;
 	uint32_t leader;
+	uint64_t outgrown_since_ms; /* If a larger group has no holder of the lock; else 0. */
 
 	uint64_t last_proposed, proposed_ms;
 	uint64_t forced_until_ms;
@@ -79,6 +83,7 @@ struct machine {
 	struct view view;  /* Committed. */
 	uint64_t tenancy;  /* The view in which the clients were last let in. */
 	bool excluding;
+	uint64_t excluding_since_ms;
 
 	uint64_t lease_until_ms, guard_until_ms;
 	uint64_t old_grants_end_ms;
@@ -124,7 +129,7 @@ bool is_foreign(const struct machine *m, uint32_t pnn);
 /* group.c */
 void group_choose(struct machine *m);
 
-/* plan.c. `note` is NULL unless this node holds the lock. */
+/* plan.c. `note` is NULL unless this node holds the lock, and has epoch 0 if none was found. */
 void plan_survey(const struct machine *m, struct nodeset group, const struct view *note,
 		 struct survey *survey);
 void plan_view(const struct machine *m, const struct survey *survey, struct view *view);

@@ -38,28 +38,50 @@ static const struct view *latest_accepted(const struct machine *m, struct nodese
 	return latest;
 }
 
-static void find_base(const struct machine *m, const struct view *note, struct survey *survey)
+/* Returns false if the lock has a note, but not one that can be the last word. */
+static bool find_base(const struct machine *m, const struct view *note, struct survey *survey)
 {
 	uint64_t stamp;
 
 	survey->base = latest_accepted(m, survey->group, &stamp);
-	if (note != NULL &&
-	    (note->cluster == 0 || (stamp != 0 && note->cluster != survey->base->cluster))) {
-		survey->verdict = VERDICT_BAD_NOTE;
-	} else if (note != NULL && (note->epoch >= stamp || m->lock.reigning)) {
-		survey->base = note;
+	if (note == NULL) {
+		return true;
 	}
-	nodeset_for_each(pnn, survey->group) {
-		const struct record *record = record_of(m, pnn);
-		const struct view *base = survey->base;
-		bool admitted = record->cluster == base->cluster;
+	if (note->epoch == 0) {
+		return stamp == 0 || !m->settings.has_note;
+	}
+	if (note->cluster == 0 || (stamp != 0 && note->cluster != survey->base->cluster) ||
+	    (note->epoch < stamp && !m->lock.reigning)) {
+		return false;
+	}
+	survey->base = note;
+	return true;
+}
 
-		survey->base_committed |= admitted && status_of(m, pnn)->committed == base->epoch;
-		nodeset_put(&survey->voting, pnn, admitted);
+static bool has_caught_up(const struct machine *m, uint32_t pnn, const struct view *view)
+{
+	return nodeset_has(view->members, pnn) && record_of(m, pnn)->stamp == view->epoch;
+}
+
+static void count_heads(const struct machine *m, struct survey *survey)
+{
+	const struct view *base = survey->base;
+
+	nodeset_for_each(pnn, survey->group) {
+		if (record_of(m, pnn)->cluster != base->cluster) {
+			continue;
+		}
+		survey->base_committed |= status_of(m, pnn)->committed == base->epoch;
+		nodeset_put(&survey->voting, pnn, true);
 		nodeset_put(&survey->current, pnn,
-			    admitted && (nodeset_has(base->current, pnn) ||
-					 record->stamp == base->epoch));
+			    nodeset_has(base->current, pnn) || has_caught_up(m, pnn, base));
 	}
+}
+
+/* Any later view would have needed one of the base's members, who would know of it. */
+static bool has_all_witnesses(const struct survey *survey)
+{
+	return survey->base_committed && nodeset_within(survey->base->members, survey->voting);
 }
 
 static enum verdict judge_founding(const struct machine *m, const struct survey *survey)
@@ -116,35 +138,41 @@ static struct nodeset least_stale(const struct machine *m, const struct survey *
 	return best;
 }
 
+/* Whether the group is sure that no view has been committed since its base. */
+static bool knows_latest(const struct machine *m, const struct survey *survey, bool note_is_sound)
+{
+	if (m->settings.has_lock) {
+		return note_is_sound || has_all_witnesses(survey);
+	}
+	return has_majority(survey);
+}
+
 void plan_survey(const struct machine *m, struct nodeset group, const struct view *note,
 		 struct survey *survey)
 {
-	bool elected, overridden;
+	bool note_is_sound, overridden;
 
 	*survey = (struct survey){
 		.group = group,
 		.forced = !nodeset_is_empty(nodes_flagged(m, group, STATUS_FORCED)),
 	};
-	find_base(m, note, survey);
+	note_is_sound = find_base(m, note, survey);
+	count_heads(m, survey);
 	overridden = survey->forced || is_everybody(m, survey);
-	if (survey->verdict == VERDICT_BAD_NOTE && !overridden) {
-		return;
-	}
 	if (survey->base->epoch == 0) {
 		survey->voting = survey->current = group;
-		survey->verdict = judge_founding(m, survey);
+		survey->verdict =
+			note_is_sound || overridden ? judge_founding(m, survey) : VERDICT_BAD_NOTE;
 		return;
 	}
-	elected = m->settings.has_lock || has_majority(survey);
-	survey->rescue = !elected && !survey->forced;
+	survey->rescue = !knows_latest(m, survey, note_is_sound);
 	if (overridden && nodeset_is_empty(survey->current)) {
 		survey->current = least_stale(m, survey);
 	}
-	if (!elected && !overridden) {
-		survey->verdict = VERDICT_NO_MAJORITY;
-	} else {
-		survey->verdict =
-			nodeset_is_empty(survey->current) ? VERDICT_NO_DATA : VERDICT_MAY_FORM;
+	if (survey->rescue && !overridden) {
+		survey->verdict = m->settings.has_lock ? VERDICT_BAD_NOTE : VERDICT_NO_MAJORITY;
+	} else if (nodeset_is_empty(survey->current)) {
+		survey->verdict = VERDICT_NO_DATA;
 	}
 }
 
@@ -212,9 +240,12 @@ static void plan_votes(const struct machine *m, const struct survey *survey, str
 {
 	const struct view *base = survey->base;
 
-	if (m->settings.has_lock || base->epoch == 0 || !has_majority(survey)) {
+	if (m->settings.has_lock) {
+		/* Nobody's majority, so that after a change of arbiter all nodes have to meet. */
+		view->electorate = view->previous = electorate_of(NO_NODES);
+	} else if (base->epoch == 0 || survey->rescue) {
 		view->electorate = electorate_of(m->own.listed);
-		if (!m->settings.has_lock && !electorate_elects(&view->electorate, survey->group)) {
+		if (!electorate_elects(&view->electorate, survey->group)) {
 			lend(&view->electorate, nodeset_minus(m->own.listed, survey->group),
 			     survey->group);
 		}
@@ -238,8 +269,7 @@ static struct nodeset find_survivors(const struct machine *m, const struct surve
 
 	nodeset_for_each(pnn, survivors) {
 		nodeset_put(&survivors, pnn,
-			    nodeset_has(base->survivors, pnn) ||
-				    record_of(m, pnn)->stamp == base->epoch);
+			    nodeset_has(base->survivors, pnn) || has_caught_up(m, pnn, base));
 	}
 	return survey->rescue ? NO_NODES : survivors;
 }

@@ -56,9 +56,11 @@ enum status_flag {
 	STATUS_HOLDER = 1 << 13,       /* It holds the cluster lock. */
 	STATUS_LOCK_TROUBLE = 1 << 14, /* Its last attempt on the lock ended in an error. */
 	STATUS_LOCK_SHARED = 1 << 15,  /* It held the lock while another node did. */
+	STATUS_OUTGROWN = 1 << 16,     /* It could be in a larger group, but for the holder. */
+	STATUS_FENCE_STUCK = 1 << 17,  /* Its clients do not end. */
 
 	STATUS_INACTIVE = STATUS_STOPPED | STATUS_BANNED | STATUS_LEAVING,
-	STATUS_SICK = STATUS_DISK_TROUBLE | STATUS_LOCK_SHARED,
+	STATUS_SICK = STATUS_DISK_TROUBLE | STATUS_LOCK_SHARED | STATUS_FENCE_STUCK,
 };
 
 struct proposal {

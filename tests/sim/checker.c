@@ -81,7 +81,7 @@ void check_step(struct world *w, struct node *node, const struct effects *effect
 		}
 	}
 	/* A member has caught up once it has stamped the view. */
-	if (node->disk.stamp == w->latest.epoch && w->latest.epoch != 0) {
+	if (node->disk.stamp == w->latest.epoch && nodeset_has(w->latest.members, node->pnn)) {
 		nodeset_put(&w->has_data, node->pnn, true);
 	}
 	if (status->record.promised > node->disk.promised) {
@@ -92,6 +92,7 @@ void check_step(struct world *w, struct node *node, const struct effects *effect
 	}
 	if (effects->lease_until_ms != 0 && !node->has_clients) {
 		trace(w, "node %u lets clients in", node->pnn);
+		node->let_in_ms = w->now_ms;
 		node->doomed = knows_history(w) && view->epoch != w->latest.epoch;
 	}
 	for (uint32_t pnn = 0; pnn < w->count; pnn++) {
@@ -107,19 +108,23 @@ void check_wiped(struct world *w, struct node *node)
 	nodeset_put(&w->has_data, node->pnn, false);
 }
 
-bool check_all_serve(const struct world *w)
+bool check_serving(const struct world *w, struct nodeset nodes)
 {
-	const struct view *view = &w->latest;
-
-	nodeset_for_each(pnn, w->listed) {
+	nodeset_for_each(pnn, nodes) {
 		const struct node *node = &w->nodes[pnn];
 
-		if (!node_runs_clients(w, node) || node->view.epoch != view->epoch ||
+		if (!node_runs_clients(w, node) || node->view.epoch != w->latest.epoch ||
 		    !machine_is_settled(node->machine)) {
 			return false;
 		}
 	}
-	return nodeset_equal(view->lmasters, w->listed) &&
-	       nodeset_equal(view->electorate.voters, w->listed) &&
-	       nodeset_is_empty(view->electorate.lent);
+	return nodeset_equal(w->latest.lmasters, nodes);
+}
+
+bool check_votes_are_home(const struct world *w)
+{
+	const struct electorate *electorate = &w->latest.electorate;
+
+	return w->arbiter != ARBITER_MAJORITY ||
+	       (nodeset_equal(electorate->voters, w->listed) && nodeset_is_empty(electorate->lent));
 }

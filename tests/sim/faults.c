@@ -123,9 +123,10 @@ static bool could_found(const struct world *w, struct nodeset listed, uint32_t w
 	nodeset_for_each(pnn, listed) {
 		blank += pnn == wiped || w->nodes[pnn].disk.stamp == 0;
 	}
-	return w->arbiter == ARBITER_LOCK_WITHOUT_NOTE
-		       ? blank > 0
-		       : w->arbiter == ARBITER_MAJORITY && 2 * blank > nodeset_count(listed);
+	if (w->arbiter == ARBITER_MAJORITY) {
+		return 2 * blank > nodeset_count(listed);
+	}
+	return blank > 0 && (wiped == NO_NODE || w->note.epoch == 0);
 }
 
 static bool lists_agree(const struct world *w)
@@ -136,7 +137,8 @@ static bool lists_agree(const struct world *w)
 			return false;
 		}
 	}
-	return nodeset_equal(w->latest.electorate.voters, w->listed);
+	return w->arbiter != ARBITER_MAJORITY ||
+	       nodeset_equal(w->latest.electorate.voters, w->listed);
 }
 
 static void lose_disk(struct world *w, struct node *node)
@@ -168,9 +170,19 @@ static void break_disk(struct world *w, struct node *node)
 	}
 }
 
+static void hang_a_client(struct world *w, struct node *node)
+{
+	trace(w, "a client of node %u is stuck in the kernel", node->pnn);
+	node->client_stuck_until_ms = a_while(w) + roll(w, 5000);
+}
+
 static void break_lock(struct world *w, struct node *node)
 {
-	if (roll(w, 2)) {
+	if (roll(w, 4) == 0 && w->arbiter == ARBITER_LOCK && !could_found(w, w->listed, NO_NODE)) {
+		trace(w, "the lock and its note vanish");
+		w->lock_holder = NO_NODE;
+		w->note = (struct view){ 0 };
+	} else if (roll(w, 2)) {
 		trace(w, "node %u loses access to the lock", node->pnn);
 		node->lock_fails_until_ms = a_while(w);
 	} else {
@@ -228,15 +240,17 @@ static void edit_nodes_file(struct world *w, struct node *node)
 	struct nodeset listed = w->listed;
 
 	nodeset_put(&listed, node->pnn, !nodeset_has(listed, node->pnn));
-	if (node->machine != NULL || node->disk.promised != 0 || !lists_agree(w) ||
-	    !all_are_admitted(w) ||
+	if (node->machine != NULL || !lists_agree(w) || !all_are_admitted(w) ||
 	    !nodeset_equal(w->latest.members, nodeset_without(w->listed, node->pnn)) ||
-	    (w->arbiter == ARBITER_MAJORITY && could_found(w, listed, NO_NODE)) ||
-	    w->arbiter == ARBITER_LOCK_WITHOUT_NOTE) {
+	    (w->note.epoch == 0 && could_found(w, listed, NO_NODE))) {
 		return;
 	}
 	trace(w, "the nodes file now lists %s", nodeset_text(listed).text);
 	w->listed = listed;
+	if (!nodeset_has(listed, node->pnn)) {
+		node->disk = (struct record){ 0 };
+		check_wiped(w, node);
+	}
 	for (uint32_t pnn = 0; pnn < w->count; pnn++) {
 		if (roll(w, 4) > 0) {
 			reload(w, &w->nodes[pnn]);
@@ -245,12 +259,14 @@ static void edit_nodes_file(struct world *w, struct node *node)
 }
 
 static fault_fn *const faults[] = {
-	partition,     partition,	isolate,	 cut_one_link, cut_one_link,
-	clog_one_link, mend_links,	mend_links,	 mend_links,   change_weather,
-	crash,	       crash_in_a_step, crash_in_a_step, start,	       start_all,
-	start_all,     restart,		lose_disk,	 hang,	       hang,
-	break_disk,    break_lock,	shut_down,	 shut_down,    change_wish,
-	reload,	       edit_nodes_file, edit_nodes_file,
+	partition,	 partition,	 isolate,    cut_one_link,
+	cut_one_link,	 clog_one_link,	 mend_links, mend_links,
+	mend_links,	 change_weather, crash,	     crash_in_a_step,
+	crash_in_a_step, start,		 start_all,  start_all,
+	restart,	 lose_disk,	 hang,	     hang,
+	break_disk,	 hang_a_client,	 break_lock, shut_down,
+	shut_down,	 change_wish,	 reload,     edit_nodes_file,
+	edit_nodes_file,
 };
 
 void faults_set_up(struct world *w)
@@ -301,6 +317,7 @@ void faults_heal(struct world *w)
 
 		node->steps_to_live = node->disk_fails_until_ms = node->lock_fails_until_ms = 0;
 		quiet_ms = MAX(quiet_ms, MAX(node->hung_until_ms, node->disk_hangs_until_ms));
+		quiet_ms = MAX(quiet_ms, node->client_stuck_until_ms);
 	}
 	world_run(w, quiet_ms - w->now_ms);
 	for (uint32_t pnn = 0; pnn < w->count; pnn++) {

@@ -17,12 +17,12 @@ static void await_service(struct world *w)
 	for (int i = 0; i < 4 * RECOVERY_LIMIT; i++) {
 		uint64_t views = w->views;
 
-		if (!check_all_serve(w)) {
+		if (!check_serving(w, w->listed)) {
 			world_run(w, w->timeout_ms / 4);
 			continue;
 		}
 		world_run(w, (uint64_t)CALM_PERIOD * w->timeout_ms);
-		if (check_all_serve(w) && w->views == views) {
+		if (check_serving(w, w->listed) && check_votes_are_home(w) && w->views == views) {
 			return;
 		}
 	}
@@ -39,6 +39,9 @@ static void play(struct world *w)
 	}
 	faults_heal(w);
 	await_service(w);
+	if (w->failure.text[0] == '\0') {
+		trial_run(w);
+	}
 }
 
 struct options {

@@ -3,6 +3,7 @@
  *
  *   world.c    time, the event queue, the network, disks, guards and the cluster lock
  *   faults.c   what goes wrong, what the operator does, and the healing at the end
+ *   trials.c   single faults, which must not cost more than the promises allow
  *   checker.c  the promises, judged from outside
  */
 #pragma once
@@ -31,16 +32,17 @@ struct node {
 	unsigned steps_to_live; /* If not 0, it crashes in the middle of that step. */
 
 	struct record disk;
-	uint64_t disk_fails_until_ms, disk_hangs_until_ms;
+	uint64_t disk_fails_until_ms, disk_hangs_until_ms, disk_lag_ms;
 
 	/* The guard: clients that have been let in run until the later of two moments. */
 	bool has_clients;
-	uint64_t clients_run_until_ms, clients_killed_ms;
+	uint64_t clients_run_until_ms, clients_killed_ms, client_stuck_until_ms;
 	uint64_t last_lock_order_ms;
 	uint64_t lock_fails_until_ms;
 
 	/* The checker's. */
 	struct view view;
+	uint64_t let_in_ms;
 	bool doomed;
 };
 
@@ -122,7 +124,13 @@ void faults_heal(struct world *w);
 /* checker.c */
 void check_step(struct world *w, struct node *node, const struct effects *effects);
 void check_wiped(struct world *w, struct node *node);
-bool check_all_serve(const struct world *w);
+
+/* Whether just these nodes serve, in one settled view. */
+bool check_serving(const struct world *w, struct nodeset nodes);
+bool check_votes_are_home(const struct world *w);
+
+/* trials.c: one last fault in a healthy cluster, with a deadline for getting over it. */
+void trial_run(struct world *w);
 
 #define fail(w, ...) \
 	((w)->failure.text[0] == '\0' ? error_format(&(w)->failure, __VA_ARGS__) : (void)0)

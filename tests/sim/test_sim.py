@@ -42,12 +42,18 @@ PLANTED = {
     "let both halves win a tie": (
         "view.c", "nodeset_has(votes, electorate->tie_breaker)", "true", "P[123]"),
     "let an empty disk vote": (
-        "plan.c", "nodeset_put(&survey->voting, pnn, admitted);",
-        "nodeset_put(&survey->voting, pnn, true);", "P[123]"),
+        "plan.c", "survey->rescue = !knows_latest(",
+        "survey->voting = group; survey->rescue = !knows_latest(", "P[123]"),
     "keep a lent vote": (
         "view.c", "nodeset_minus(group, electorate->lent)", "group", "P[123]"),
     "ignore the note": (
         "plan.c", "survey->base = note;", "", "P[23]"),
+    "take a lost note for none": (
+        "plan.c", "stamp == 0 || !m->settings.has_note", "true", "P[23]"),
+    "trust a slow disk again at once": (
+        "machine.c", "now_ms >= m->saving_since_ms + patience_ms(m)", "false", "P4"),
+    "hold the lock in the smaller group": (
+        "locking.c", "m->outgrown_since_ms != 0", "false", "P4"),
     "trust a freshly taken lock": (
         "locking.c", "return m->lock.reigning ||", "return true ||", "P[13]"),
     "resume after being left out": (

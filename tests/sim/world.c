@@ -161,7 +161,9 @@ void node_crash(struct world *w, struct node *node, bool guard_survives)
 static void tend_guard(struct world *w, struct node *node, const struct effects *effects)
 {
 	if (effects->exclude) {
-		schedule(w, node, EVENT_EXCLUDED, kill_clients(w, node, roll(w, FENCE_MS)));
+		uint64_t killed_ms = kill_clients(w, node, roll(w, FENCE_MS));
+
+		schedule(w, node, EVENT_EXCLUDED, MAX(killed_ms, node->client_stuck_until_ms));
 	}
 	if (effects->lease_until_ms != 0) {
 		node->has_clients = true;
@@ -174,10 +176,10 @@ static void tend_guard(struct world *w, struct node *node, const struct effects 
 static void tend_storage(struct world *w, struct node *node, const struct effects *effects)
 {
 	uint64_t done_ms = w->now_ms + roll(w, w->disk_ms + 1);
+	uint64_t saved_ms = MAX(done_ms + node->disk_lag_ms, node->disk_hangs_until_ms);
 
 	if (effects->save != NULL) {
-		schedule(w, node, EVENT_SAVED, MAX(done_ms, node->disk_hangs_until_ms))->record =
-			*effects->save;
+		schedule(w, node, EVENT_SAVED, saved_ms)->record = *effects->save;
 		/* It may reach the disk long before the node hears of that, or ever does. */
 		if (w->now_ms >= node->disk_fails_until_ms && roll(w, 2)) {
 			node->disk = *effects->save;
