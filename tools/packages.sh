@@ -9,7 +9,7 @@
 	LINT_PACKAGES=(clang-format clang-tidy flake8 mypy shellcheck git libcmocka-dev)
 	TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-timeout python3-pytest-xdist
 		ctdb iproute2 nftables spin)
-	BENCH_PACKAGES=(ctdb)
+	BENCH_PACKAGES=(ctdb iproute2)
 }
 
 as_root() {

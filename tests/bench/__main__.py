@@ -2,14 +2,16 @@
 import argparse
 from collections.abc import Callable
 
-from tests.bench import messages, rdma_work
+from tests.bench import failover, idle, messages, rdma_work, start, under_load
 from tests.bench.compare import Effort
 from tools.command import run_command
 
 # A suite is a module whose `run` prints its table and returns whether it met its targets.
 Suites = dict[str, Callable[[Effort], bool]]
-HOST_SUITES: Suites = {"messages": messages.run}
+HOST_SUITES: Suites = {"messages": messages.run, "failover": failover.run, "start": start.run,
+                       "idle": idle.run, "load": under_load.run}
 RDMA_SUITES: Suites = {"rdma-work": rdma_work.run}
+ONLY_BY_NAME = ["load"]
 
 
 def main() -> int:
@@ -17,6 +19,8 @@ def main() -> int:
     parser.add_argument("--rdma", action="store_true", help="the RDMA suites, in the lab machine")
     parser.add_argument("--rounds", type=int, default=5, help="measurements of each figure (5)")
     parser.add_argument("--seconds", type=float, default=1, help="the length of each (1)")
+    parser.add_argument("--minutes", type=float, default=Effort.minutes,
+                        help="the length of the load suite, which runs only if named (%(default)s)")
     parser.add_argument("suites", nargs="*", metavar="SUITE",
                         help=f"only these, of: {', '.join(HOST_SUITES)}; "
                              f"with --rdma: {', '.join(RDMA_SUITES)}")
@@ -24,9 +28,12 @@ def main() -> int:
     suites = RDMA_SUITES if args.rdma else HOST_SUITES
     if args.rounds < 1 or not args.seconds >= 0.01:
         parser.error("it takes at least 1 round of 0.01 seconds")
+    if not args.minutes > 0:
+        parser.error("--minutes must be more than 0")
     if not set(args.suites) <= set(suites):
         parser.error(f"the suites are: {', '.join(suites)}")
-    met = [suites[name](Effort(args.rounds, args.seconds)) for name in args.suites or suites]
+    names = args.suites or [name for name in suites if name not in ONLY_BY_NAME]
+    met = [suites[name](Effort(args.rounds, args.seconds, args.minutes)) for name in names]
     return 0 if all(met) else 1
 
 

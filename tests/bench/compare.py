@@ -1,4 +1,5 @@
 """Measures Ferry and Debian's ctdbd in turns, and sets the medians against the targets."""
+import math
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,6 +18,7 @@ Figures = Mapping[str, float]
 class Effort:
     rounds: int
     seconds: float  # Of one measurement.
+    minutes: float = 10  # Of the load suite.
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,19 @@ class Row:
 class Work:
     measure: Callable[[Cluster, float], Figures]
     rows: Sequence[Row]
+
+
+@dataclass(frozen=True)
+class Limited:
+    """A figure whose target is a limit of its own. What never happened took infinitely long."""
+    title: str
+    ferry: Sequence[float]
+    stock: Sequence[float]  # Empty where stock has no counterpart.
+    limit: float | None
+
+    def is_met(self) -> bool:
+        return self.limit is None or (median(self.ferry) <= self.limit
+                                      and math.inf not in self.ferry)
 
 
 @contextmanager
@@ -65,8 +80,20 @@ def print_table(lines: Sequence[Sequence[str]]) -> None:
         print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
 
 
-def with_spread(values: Sequence[float]) -> str:
-    return f"{median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
+def with_spread(values: Sequence[float], digits: int = 0) -> str:
+    middle, lowest, highest = ("never" if value == math.inf else f"{value:,.{digits}f}"
+                               for value in (median(values), min(values), max(values)))
+    return middle if len(values) == 1 else f"{middle} ({lowest} to {highest})"
+
+
+def judge(heading: str, rows: Sequence[Limited], digits: int = 0) -> bool:
+    """Prints the table, and returns whether every limit is kept."""
+    print_table([[f"{heading}: median (lowest to highest)", "Ferry", "Stock", "Target", ""],
+                 *([row.title, with_spread(row.ferry, digits),
+                    with_spread(row.stock, digits) if row.stock else "",
+                    *(["", ""] if row.limit is None else [f"{row.limit:,}", verdict(row.is_met())])]
+                   for row in rows)])
+    return all(row.is_met() for row in rows)
 
 
 def describe(row: Row, ferry: Sequence[float], stock: Sequence[float]) -> list[str]:

@@ -1,8 +1,16 @@
 """That the benchmark measures and judges. No test here depends on how fast anything is."""
+import math
+import os
+import signal
+from contextlib import ExitStack
+
 import pytest
 
-from tests.bench import messages
-from tests.bench.compare import Effort, Row, Work, compare
+from tests.bench import failover, idle, messages, under_load
+from tests.bench.actors import actor, keep_core_busy
+from tests.bench.compare import Effort, Limited, Row, Work, compare, judge
+from tests.bench.watch import FERRY, Setup, agreed_generation, connected, laid_out, start_healthy
+from tools.cluster import wait_for
 
 
 @pytest.mark.parametrize("work, size", [
@@ -34,3 +42,48 @@ def test_medians_are_taken_in_turns_and_judged(capsys, more_is_better, target, r
     assert turns == ["ferry", "stock", "stock", "ferry", "ferry", "stock"]
     assert " ".join(capsys.readouterr().out.splitlines()[1].split()) == (
         f"title 20 (10 to 900) 10 (1 to 11) {ratio} {target}x {verdict}")
+
+
+@pytest.mark.parametrize("values, shown", [
+    ([900, 100, 10], "100 (10 to 900) never 100 PASS"),
+    ([101, 10, 101], "101 (10 to 101) never 100 MISS"),
+    ([10, 10, math.inf], "10 (10 to never) never 100 MISS")])
+def test_a_limit_judges_the_median_and_forgives_no_hang(capsys, values, shown):
+    assert judge("ms", [Limited("title", values, [math.inf], 100)]) == shown.endswith("PASS")
+    assert " ".join(capsys.readouterr().out.splitlines()[1].split()) == f"title {shown}"
+
+
+@pytest.mark.parametrize("fault", [
+    failover.KILL, failover.HANG, pytest.param(failover.CUT, marks=pytest.mark.root)])
+def test_a_failover_is_seen_to_end(fault):
+    case = failover.Case(fault, leader=True, setup=Setup(lock=True, timeout="1s"))
+    assert failover.measure(case, FERRY) < math.inf
+
+
+def test_nodes_agree_only_on_a_generation_of_exactly_themselves(cluster):
+    with connected(cluster.nodes) as clients:
+        assert wait_for("agreement", lambda: agreed_generation(clients)) == clients[0].generation()
+        del clients[2]
+        assert agreed_generation(clients) is None
+        cluster[2].kill()
+        assert wait_for("agreement", lambda: agreed_generation(clients)) == clients[0].generation()
+
+
+def test_the_cpu_of_a_process_includes_its_children():
+    with actor(keep_core_busy) as child:
+        wait_for("the child to work", lambda: idle.processes()[child.pid].cpu_s > 0.2)
+        everyone = idle.processes()
+    assert idle.family_cpu_s(os.getpid(), everyone) > everyone[os.getpid()].cpu_s + 0.2
+
+
+def test_the_witness_notices_a_failure():
+    with ExitStack() as stack:
+        cluster = stack.enter_context(laid_out(FERRY, Setup(timeout="1s")))
+        start_healthy(cluster, FERRY)
+        witness = under_load.Witness(stack, cluster)
+        cluster[2].send_signal(signal.SIGSTOP)
+        wait_for("the fence", lambda: witness.failures()["Clients fenced"])
+        with connected(cluster.nodes[:2]) as survivors:
+            wait_for("a view without the node", lambda: agreed_generation(survivors))
+        cluster[2].send_signal(signal.SIGCONT)
+        wait_for("every sign of it", lambda: witness.look() or all(witness.failures().values()))

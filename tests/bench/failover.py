@@ -1,0 +1,82 @@
+"""From a fault on one of three nodes until both others serve in a generation without it."""
+import os
+import random
+import signal
+import sys
+import time
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+
+from tests.bench.actors import actor, be_guarded
+from tests.bench.compare import Effort, Limited, judge
+from tests.bench.watch import (
+    FERRY, GIVE_UP_S, SHORT_TIMEOUT, STOCK, Daemon, Setup, agreed_generation, at_once, connected,
+    laid_out, leader_of, ms_until, start_healthy)
+from tests.support.network import Network
+
+KILL, CUT, HANG = "kill -9", "Cut cable", "SIGSTOP"
+# A fault comes at a random moment within this time, to meet the heartbeats in every phase.
+PHASE_S = 0.5
+
+
+@dataclass(frozen=True)
+class Case:
+    fault: str
+    leader: bool
+    setup: Setup
+
+    def __str__(self) -> str:
+        return f"{self.fault}, {'leader' if self.leader else 'follower'}, {self.setup}"
+
+
+def measure(case: Case, daemon: Daemon) -> float:
+    """On a fresh cluster, with a client on the victim that has to be fenced."""
+    with ExitStack() as stack:
+        network = stack.enter_context(closing(Network(3))) if case.fault == CUT else None
+        cluster = stack.enter_context(laid_out(daemon, case.setup, network))
+        start_healthy(cluster, daemon)
+        leader = leader_of(cluster)
+        victim = leader if case.leader else random.choice(
+            [node for node in cluster.nodes if node is not leader])
+        stack.enter_context(actor(be_guarded, victim.socket))
+        survivors = stack.enter_context(connected(
+            [node for node in cluster.nodes if node is not victim]))
+        time.sleep(random.uniform(0, PHASE_S))
+        old = {client.generation() for client in survivors.values()}
+        stack.callback(victim.kill)
+
+        since = time.monotonic()
+        if network:
+            network.cut(victim.pnn)
+        else:
+            victim.send_signal(signal.SIGKILL if case.fault == KILL else signal.SIGSTOP)
+        took = ms_until(lambda: agreed_generation(survivors) not in {None, *old}, since, daemon)
+    return took
+
+
+def limits_ms(silent: str) -> dict[Case, float]:
+    return {Case(fault, leader, Setup(lock, timeout)): limit
+            for fault, timeout, limit in [(KILL, None, 100), (silent, None, 3000),
+                                          (silent, SHORT_TIMEOUT, 600)]
+            for lock in (False, True) for leader in (False, True)}
+
+
+def run(effort: Effort) -> bool:
+    limits = limits_ms(CUT if os.geteuid() == 0 else HANG)
+    ferry: dict[Case, list[float]] = {case: [] for case in limits}
+    for number in range(effort.rounds):
+        print(f"Round {number + 1} of {effort.rounds}", file=sys.stderr)
+        for case in limits:
+            ferry[case].append(measure(case, FERRY))
+    print("One round of stock, all cases side by side", file=sys.stderr)
+    shared = [case for case in limits if case.setup.timeout is None]
+    stock = dict(zip(shared, at_once([partial(measure, case, STOCK) for case in shared])))
+    met = judge("Failover, ms", [
+        Limited(str(case), ferry[case], [stock[case]] if case in stock else [], limit)
+        for case, limit in limits.items()])
+    print(f"Stock has no majority rule: those rows are without a lock. "
+          f"Never: not within {GIVE_UP_S} s.")
+    if os.geteuid() != 0:
+        print("As root, the silent failure is a cut cable instead of SIGSTOP.")
+    return met
