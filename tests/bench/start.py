@@ -1,4 +1,5 @@
 """From starting the first daemon of a new cluster until every node says that all are healthy."""
+import signal
 import sys
 from functools import partial
 
@@ -11,7 +12,10 @@ LIMITS_MS = {Setup(lock, count=count): limit
 
 def measure(setup: Setup, daemon: Daemon) -> float:
     with laid_out(daemon, setup) as cluster:
-        return start_ms(cluster, daemon)
+        took = start_ms(cluster, daemon)
+        for node in cluster.nodes:  # Together, since in turn each would wait for a view change.
+            node.send_signal(signal.SIGTERM)
+    return took
 
 
 def run(effort: Effort) -> bool:
