@@ -14,9 +14,15 @@ from tools.cluster import wait_for
 pytestmark = pytest.mark.root
 
 OUTAGE_S = 10
+REASONS = {
+    "majority": "waiting for a majority",
+    "lock": "waiting for the cluster lock",
+    "command": "its data may be stale",
+    "command-with-note": "waiting for the cluster lock",
+}
 
 
-def cut_off_and_bring_back(scene, role):
+def cut_off_and_bring_back(scene, arbiter, role):
     victim, others = scene.cast(role)
     listener = scene.add_tenant(victim, listener=True)
     witness = Witness(scene, min(others))
@@ -27,7 +33,7 @@ def cut_off_and_bring_back(scene, role):
     assert role == "leader" or view.leader == scene.first_view.leader
     assert view_of(scene[victim]) is None
     assert scene.connect(victim).flags()[victim] & DISCONNECTED
-    assert "waiting for" in scene.reason(victim)
+    scene.wait_reason(victim, REASONS[arbiter])
     scene.tenants[victim].wait_paused()
 
     healed = time.monotonic()
@@ -41,13 +47,13 @@ def cut_off_and_bring_back(scene, role):
 @pytest.mark.parametrize("arbiter, role", [
     ("majority", "follower"), ("majority", "leader"), ("lock", "follower"), ("lock", "leader"),
     ("command", "leader"), ("command-with-note", "leader")])
-def test_silent_partition(make_scene, role):
-    cut_off_and_bring_back(make_scene(wired=True).start(), role)
+def test_silent_partition(make_scene, arbiter, role):
+    cut_off_and_bring_back(make_scene(wired=True).start(), arbiter, role)
 
 
 @pytest.mark.parametrize("links", BOTH_LINKS[1:])
-def test_silent_partition_on_rdma(make_scene):
-    cut_off_and_bring_back(make_scene(wired=True).start(), "leader")
+def test_silent_partition_on_rdma(make_scene, arbiter):
+    cut_off_and_bring_back(make_scene(wired=True).start(), arbiter, "leader")
 
 
 def test_liveness_check_of_a_lost_node_waits_for_the_fence(make_scene):
@@ -124,6 +130,7 @@ def test_resets_from_a_firewall_are_no_proof_of_death(make_scene):
     scene.network.filter(victim, "meta l4proto tcp reject with tcp reset", "reject")
     went_on = witness.wait_new_view()
     scene.wait_view(others)
+    assert "reset by peer" in scene[min(others)].log()
     scene.tenants[victim].wait_paused()
 
     scene.network.filter(victim)

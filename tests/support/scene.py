@@ -111,7 +111,7 @@ class Scene:
             return (first and first.members == members and first.leader in members
                     and all(view == first for view in rest) and first)
 
-        return wait_for(f"a view of nodes {members}", agreed, 2 * PATIENCE_S)
+        return wait_for(f"a view of nodes {members}", agreed)
 
     def holds(self, condition, timeouts=2):
         """Asserts `condition` again and again, for that many failure timeouts."""
@@ -144,7 +144,7 @@ class Witness:
 
     def wait_new_view(self):
         """Returns when the news came."""
-        deadline = time.monotonic() + 2 * PATIENCE_S
+        deadline = time.monotonic() + PATIENCE_S
         while self.client.receive().srvid != SRVID_RECONFIGURE:
             assert time.monotonic() < deadline, "no RECONFIGURE has come"
         moment = time.monotonic()
