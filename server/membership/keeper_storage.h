@@ -16,7 +16,10 @@ struct stored_note {
 	uint8_t data[KEEPER_MAX_NOTE + 1];
 };
 
-/* A missing file is an empty note, but a missing directory may be storage that is not mounted. */
+/*
+ * For a new holder, as it removes unfinished notes. A missing file is an empty note, but a missing
+ * directory may be storage that is not mounted.
+ */
 int note_file_read(const char *path, struct stored_note *note, struct error *error);
 
 /* `confirm` is asked at the last moment, when the new note is on disk beside the old. */

@@ -21,39 +21,42 @@ def test_ipv6_and_finding_the_own_address(make_wired, connect):
     assert connect(cluster[0]).call(Control.GET_PNN, dest=2).status == 2
 
 
-def test_cut_cable_is_noticed_on_both_sides(make_wired, connect):
-    cluster, network = make_wired(tunables=dict(KeepaliveInterval=1, KeepaliveLimit=5))
+def test_cut_cable_is_noticed_on_both_sides(make_wired, connect, brief):
+    cluster, network = make_wired(timeout=brief)
     cluster.start()
     inside, outside = connect(cluster[0]), connect(cluster[2])
     network.cut(2)
     assert inside.call(Control.PING, dest=2).status == -1
     assert outside.call(Control.PING, dest=0).status == -1
-    assert [flags & DISCONNECTED for flags in inside.flags()] == [0, 0, 1]
+    wait_for("node 2 to be out", lambda: [f & DISCONNECTED for f in inside.flags()] == [0, 0, 1])
+    assert outside.flags()[2] & DISCONNECTED
     network.heal(2)
     cluster.wait_healthy()
     inside.sync(2)
 
 
-def test_nothing_is_lost_when_the_connection_is_replaced(make_wired, connect):
-    cluster, network = make_wired(tunables=dict(KeepaliveInterval=1, KeepaliveLimit=20))
+def test_nothing_is_lost_when_the_connection_is_replaced(make_wired, connect, brief):
+    cluster, network = make_wired(2, timeout=brief)
     cluster.start()
-    sender, listener = connect(cluster[0]), connect(cluster[2]).listen(1)
+    # With its half of the votes node 0 would go on alone, unless it cannot write its promise.
+    state = cluster[0].base / "var/state"
+    state.rename(state.with_name("away"))
+    sender, listener = connect(cluster[0]), connect(cluster[1]).listen(1)
     payloads = [struct.pack("I", i) * 100 for i in range(900)]
     for i, data in enumerate(payloads):
-        sender.tell(2, 1, data)
+        sender.tell(1, 1, data)
         if i == 300:
-            network.cut(2)
+            network.cut(1)
         elif i == 600:
-            wait_for("the connection to go", lambda: "to node 2" in "".join(
-                line for line in cluster[0].log().splitlines() if "is down" in line))
-            network.heal(2)
-    sender.sync(2)
-    assert [message.data for message in listener.received()] == payloads
-    assert "Reconnected to node 2" in cluster[0].log()
+            wait_for("the connection to go", lambda: "is down" in cluster[0].log())
+            network.heal(1)
+    assert [listener.receive().data for _ in payloads] == payloads
+    assert listener.received() == []
+    assert "Reconnected to node 1" in cluster[0].log()
 
 
 def test_node_that_restarts_unheard_replaces_its_connections(make_wired, connect):
-    cluster, network = make_wired(tunables=dict(KeepaliveLimit=1000))
+    cluster, network = make_wired()
     cluster.start()
     client = connect(cluster[0])
     network.cut(2)

@@ -63,21 +63,24 @@ def test_status(cluster):
 
 def test_status_as_json(cluster):
     cluster[2].stop()
-    wait_for("node 2 to be missed", lambda: "Size:2" in cluster[0].ctdb("status").stdout)
+    wait_for("node 2 to be missed", lambda: re.search(
+        "Size:2.*NORMAL.*has ended.*refused", cluster[0].ctdb("status").stdout, re.DOTALL))
     text = output(cluster[0], "status")
     status = json.loads(output(cluster[0], "-j", "status"))
 
-    def entry(pnn, raw, *names):
+    def entry(pnn, raw, *names, reason=""):
         flags = ["disconnected", "unknown", "disabled", "banned", "unhealthy", "deleted",
                  "stopped", "inactive"]
         return {"pnn": pnn, "address": cluster[pnn].address, "partially_online": False,
                 "flags_raw": raw, "flags_ok": not names, "this_node": pnn == 0,
+                "reason": reason,
                 "flags": {flag: flag in names for flag in flags}}
 
     assert status == {
         "node_status": {"node_count": 3, "deleted_node_count": 0, "nodes": {
             "0": entry(0, 0), "1": entry(1, 0),
-            "2": entry(2, 3, "disconnected", "unhealthy", "inactive")}},
+            "2": entry(2, 3, "disconnected", "unhealthy", "inactive",
+                       reason=re.search("Node 2 does not serve: (.+)", text)[1])}},
         "vnn_status": {"generation": int(re.search(r"Generation:(\d+)", text)[1]), "size": 2,
                        "vnn_map": [{"hash": 0, "lmaster": 0}, {"hash": 1, "lmaster": 1}]},
         "recovery_mode": "NORMAL", "recovery_mode_raw": 0,

@@ -83,7 +83,7 @@ def test_all_nodes_agree_on_vnn_map_and_leader(cluster, client, connect):
     for node in cluster.nodes:
         listener = connect(node).listen(SRVID_LEADER)
         leaders |= {listener.receive().data, listener.receive().data}
-    assert leaders == {struct.pack("I", 0)}
+    assert leaders in [{struct.pack("I", pnn)} for pnn in range(3)]
 
 
 @both_places
@@ -234,5 +234,5 @@ def test_shutdown_delivers_what_was_sent_before(cluster, client, connect, pnn):
     client.ask(Control.SHUTDOWN, dest=pnn, flags=NOREPLY)
     assert len(listener.receive().data) == 4 * MIB
     assert sender.wait_closed() == []
-    assert list((cluster[pnn].base / "run").iterdir()) == []
+    assert not cluster[pnn].socket.exists() and not (cluster[pnn].base / "run/ctdbd.pid").exists()
     assert cluster[pnn].wait() == 0

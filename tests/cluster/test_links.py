@@ -17,8 +17,8 @@ def wait_flags(client, flags):
     wait_for(f"the flags {flags}", lambda: client.flags() == flags)
 
 
-def test_nodes_start_in_any_order(make_cluster, connect, links):
-    cluster = make_cluster(3)
+def test_nodes_start_in_any_order(make_cluster, connect, links, brief):
+    cluster = make_cluster(3, timeout=brief)
     cluster[2].start()
     last = connect(cluster[2])
     assert last.flags()[:2] == [GONE, GONE]
@@ -48,24 +48,32 @@ def test_killed_node_fails_requests_and_comes_back(cluster, connect):
     assert client.call(Control.GET_PID, dest=0).status == cluster[0].process.pid
 
 
-def test_silent_node_is_given_up_and_taken_back(cluster, connect):
-    def set_keepalives(interval, limit):
-        client.fetch(Control.SET_TUNABLE, tunable("KeepaliveInterval", interval))
-        client.fetch(Control.SET_TUNABLE, tunable("KeepaliveLimit", limit))
-
+def test_silent_node_is_given_up_and_taken_back(make_cluster, connect, brief):
+    cluster = make_cluster(3, timeout=brief)
+    cluster.start()
     client = connect(cluster[0])
-    set_keepalives(1, 3)
     cluster[2].send_signal(signal.SIGSTOP)
     assert client.call(Control.PING, dest=2) == (-1, b"", "node 2 was lost before it answered")
-    assert client.flags() == [0, 0, GONE]
-    assert "does not answer keepalives" in cluster[0].log()
+    wait_flags(client, [0, 0, GONE])
     counters = client.counters()
-    assert counters["keepalive_sent"] > counters["keepalive_recv"] > 0
+    assert counters["keepalive_sent"] > 0 and counters["keepalive_recv"] > 0
 
-    set_keepalives(5, 5)
     cluster[2].send_signal(signal.SIGCONT)
-    wait_for("node 2 to answer", lambda: client.call(Control.GET_PNN, dest=2).status == 2)
     cluster.wait_healthy()
+    client.sync(2)
+
+
+def test_keepalives_give_up_a_silent_node_that_is_no_member(make_cluster, connect):
+    cluster = make_cluster(4)
+    cluster[0].start()
+    cluster[1].start()
+    client = connect(cluster[0])
+    wait_for("node 1 to answer", lambda: client.call(Control.GET_PNN, dest=1).status == 1)
+    cluster[1].send_signal(signal.SIGSTOP)
+    client.fetch(Control.SET_TUNABLE, tunable("KeepaliveInterval", 1))
+    client.fetch(Control.SET_TUNABLE, tunable("KeepaliveLimit", 2))
+    assert client.call(Control.PING, dest=1) == (-1, b"", "node 1 was lost before it answered")
+    assert "does not answer keepalives" in cluster[0].log()
 
 
 def test_stranger_is_refused(make_cluster, connect):

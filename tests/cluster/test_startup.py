@@ -38,8 +38,8 @@ def test_background_daemon_is_ready_when_the_command_returns(node, background, c
     assert connect(node).call(Control.GET_PID).status == background
     assert os.getsid(background) == background
     assert stat.S_IMODE(node.socket.stat().st_mode) == 0o700
-    assert re.match(rf"\d{{4}}-\d\d-\d\dT[\d:]{{8}}\.\d{{6}}[+-]\d\d:\d\d \S+ ctdbd\[{background}\]: ",
-                    node.log())
+    date = r"\d{4}-\d\d-\d\dT[\d:]{8}\.\d{6}[+-]\d\d:\d\d"
+    assert re.match(rf"{date} \S+ ctdbd\[{background}\]: ", node.log())
 
 
 def test_sighup_reopens_the_log(node, background, connect):

@@ -21,6 +21,8 @@ STEADY = """
     listvars; getvar controltimeout; getvar Nothing; getvar VacuumLimit; setvar VacuumLimit 1
     setvar VacuumInterval junk; setdebug loud; statisticsreset
     process-exists 1; process-exists 1 16; -n 2 process-exists 1; stauts
+    leader; getreclock; getcapabilities; -X getcapabilities; -n 2 getcapabilities
+    continue; enable; -n 2 unban; ban 0; setleaderrole on
 """
 # Their numbers differ from one run to the next.
 CHANGING = "ping; -n 2 ping; uptime; -n 2 uptime; statistics; -X statistics"
@@ -31,7 +33,8 @@ def lines(text):
 
 
 def both(node, *args):
-    return [(done.returncode, done.stdout)
+    """Ours ends `status` with the reasons why nodes do not serve, which Debian's cannot know."""
+    return [(done.returncode, re.sub(r"(Node \d+ does not serve: .*\n)+$", "", done.stdout))
             for done in (node.ctdb(*args), node.ctdb(*args, program=STOCK_CTDB))]
 
 
@@ -80,7 +83,7 @@ def compare_all(node):
 
 
 def test_against_our_daemon(make_cluster):
-    compare_all(start_with_gaps(make_cluster(5)))
+    compare_all(start_with_gaps(make_cluster(5, timeout="3s")))
 
 
 def test_against_debians_daemon(make_cluster):
@@ -93,7 +96,7 @@ def test_against_debians_daemon(make_cluster):
 
 
 STATISTICS, PING, GETVNNMAP, GET_RECMODE, REGISTER_SRVID, GET_PNN = 1, 3, 5, 15, 23, 35
-UPTIME, GET_NODEMAP, GET_IFACES, GET_RUNSTATE = 69, 91, 124, 138
+UPTIME, GET_NODEMAP, GET_IFACES, GET_RUNSTATE, GET_REASON = 69, 91, 124, 138, 1000
 
 
 class Recital(socketserver.StreamRequestHandler):
@@ -128,6 +131,7 @@ def recital(make_cluster):
             GET_IFACES: (0, struct.pack("=I18sHI18sHI", 2, b"eth0", 1, 0, b"eth1", 0, 0)),
             GETVNNMAP: (0, struct.pack("=4I", 1, 2, 4, 6)),
             GET_RECMODE: (1, b""),
+            GET_REASON: (-1, b""),
         }
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield node, server.answers

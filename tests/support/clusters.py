@@ -28,7 +28,22 @@ def links():
 
 
 @pytest.fixture
-def make_cluster(short_dir, links):
+def brief(links):
+    """A failure timeout that a test can wait out, and that a busy machine still keeps to."""
+    return "6s" if links == "ib" else "2s"
+
+
+@pytest.fixture
+def networks():
+    """Those that are put here last until the clusters on them have stopped."""
+    made = []
+    yield made
+    for network in made:
+        network.close()
+
+
+@pytest.fixture
+def make_cluster(short_dir, links, networks):
     """Gives a function that lays out a cluster over `links`, without starting it."""
     clusters = []
 
@@ -75,9 +90,8 @@ def connect():
 
 
 @pytest.fixture
-def make_wired(make_cluster, links):
+def make_wired(make_cluster, links, networks):
     """Like make_cluster, with a cable for each node; also gives the network. Needs root."""
-    networks = []
 
     def make(count=3, ipv6=False, **options):
         if links == "ib":
@@ -89,6 +103,4 @@ def make_wired(make_cluster, links):
             node.prefix = networks[-1].prefix(node.pnn)
         return wired, networks[-1]
 
-    yield make
-    for network in networks:
-        network.close()
+    return make

@@ -83,6 +83,18 @@ static void spellings_give_the_same_settings(void **state)
 	}
 }
 
+static void timeouts_and_notes(void **state)
+{
+	assert_int_equal(good(*state, NULL)->failure_timeout_ms, 2000);
+	assert_int_equal(good(*state, "[cluster]\nfailure timeout = 300ms")->failure_timeout_ms,
+			 300);
+	assert_int_equal(good(*state, "[cluster]\nfailure timeout = 1.5 S # x")->failure_timeout_ms,
+			 1500);
+	assert_string_equal(good(*state, "[cluster]\ncluster lock = /x")->lock_note, "/x.note");
+	expect_in(good(*state, "[cluster]\ncluster lock = !x")->warnings[0],
+		  "without \"cluster lock note");
+}
+
 static void unknown_and_old_keys_bring_warnings(void **state)
 {
 	const struct config *config =
@@ -102,6 +114,10 @@ static void bad_settings_name_line_and_cause(void **state)
 		{ "[cluster]\nlinks = tcp, tcp\n", "\"tcp, tcp\" for \"links\"" },
 		{ "[cluster]\nlinks = ,\n", "expected tcp, ib" },
 		{ "[cluster]\nnode address = 10.1\n", "expected an IPv4 or IPv6 address" },
+		{ "[cluster]\nfailure timeout = 2\n", "with its unit" },
+		{ "[cluster]\nfailure timeout = 99ms\n", "from 100ms" },
+		{ "[cluster]\nfailure timeout = nan s\n", "from 100ms" },
+		{ "[cluster]\ncluster lock note = /x\n", "needs a \"cluster lock\"" },
 		{ "[cluster]\nleader timeout = 0\n", "above 0" },
 		{ "[failover]\nshutdown extra timeout = -1\n", "not negative" },
 		{ "[failover]\nshutdown extra timeout = 99999999999\n", "whole number" },
@@ -167,6 +183,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		unit_case(missing_file_gives_the_defaults),
 		unit_case(spellings_give_the_same_settings),
+		unit_case(timeouts_and_notes),
 		unit_case(unknown_and_old_keys_bring_warnings),
 		unit_case(bad_settings_name_line_and_cause),
 		unit_case(nodes_are_numbered_by_their_lines),
