@@ -10,7 +10,7 @@ static void exclude_clients(struct machine *m)
 		set_flag(m, STATUS_TENANT, false);
 		m->excluding = m->out->exclude = true;
 		m->excluding_since_ms = m->now_ms;
-		m->out->lease_until_ms = m->guard_until_ms = m->lease_until_ms = 0;
+		m->out->lease_until_ms = m->guard_until_ms = 0;
 	}
 }
 

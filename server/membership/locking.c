@@ -96,7 +96,7 @@ static void try_to_take(struct machine *m)
 		m->lock.outlived = false;
 	}
 	if (!nodeset_is_empty(other_holders(m))) {
-		wanted = !m->lock.probed;
+		wanted = !m->lock.probed || has_flag(m, STATUS_LOCK_TROUBLE);
 	} else {
 		wanted = (m->leader == m->self || has_flag(m, STATUS_LOCK_TROUBLE)) &&
 			 !m->lock.outlived && is_due(m, m->group_since_ms + head_start_ms(m));
@@ -140,16 +140,24 @@ static bool keep(struct machine *m)
 	       (!m->lock.reigning || electorate_elects(&members, m->group));
 }
 
+/* This has to be said before the holder's smaller view is formed, but not for every newcomer. */
+static bool is_outgrown(const struct machine *m)
+{
+	bool loses_members = !nodeset_within(m->view.members, m->group);
+
+	return m->outgrown_since_ms != 0 && m->own.joined != 0 &&
+	       !has_flag(m, STATUS_LOCK_TROUBLE) &&
+	       is_due(m, m->outgrown_since_ms +
+				 (loses_members ? 3 * heartbeat_ms(m) : m->settings.timeout_ms));
+}
+
 void locking_step(struct machine *m)
 {
 	struct lock_state *lock = &m->lock;
 	bool was_holder = has_flag(m, STATUS_HOLDER);
 
 	set_flag(m, STATUS_HOLDER, lock->held && !is_due(m, locking_lease_end_ms(m)));
-	set_flag(m, STATUS_OUTGROWN,
-		 m->outgrown_since_ms != 0 && m->own.joined != 0 &&
-			 !has_flag(m, STATUS_LOCK_TROUBLE) &&
-			 is_due(m, m->outgrown_since_ms + m->settings.timeout_ms));
+	set_flag(m, STATUS_OUTGROWN, is_outgrown(m));
 	/* The choice of the leader has to take a new holder into account first. */
 	if (lock->order != LOCK_NO_ORDER || (has_flag(m, STATUS_HOLDER) && !was_holder)) {
 		return;

@@ -284,7 +284,7 @@ bool machine_has_left(const struct machine *m)
 	struct nodeset present = nodeset_and(m->view.members, m->own.reach);
 	struct nodeset staying = nodeset_minus(present, nodes_flagged(m, present, STATUS_LEAVING));
 
-	if (!has_flag(m, STATUS_LEASED) || nodeset_is_empty(staying)) {
+	if (nodeset_is_empty(nodes_flagged(m, staying, STATUS_LEASED))) {
 		return true;
 	}
 	nodeset_for_each(pnn, staying) {

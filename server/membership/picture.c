@@ -52,7 +52,8 @@ static uint32_t flags_of(const struct members *members, uint32_t pnn, bool membe
 	bool inside = member ? nodeset_has(view->members, pnn) && status->joined != 0
 			     : members_reaches(members, pnn) && (status->flags & STATUS_LEASED) &&
 				       (pnn != members->pnn || !tenant);
-	bool active = member ? nodeset_has(view->active, pnn) : tenant;
+	bool active = member ? nodeset_has(view->active, pnn)
+			     : tenant || status->committed != status->record.promised;
 
 	if (!inside) {
 		return OUTSIDE | (members_reaches(members, pnn) ? wished : 0);

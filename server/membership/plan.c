@@ -138,6 +138,17 @@ static struct nodeset least_stale(const struct machine *m, const struct survey *
 	return best;
 }
 
+/* Under the lock a view that came to nothing may have a higher epoch than one that served. */
+static void distrust_base(const struct machine *m, struct survey *survey)
+{
+	struct nodeset freshest = least_stale(m, survey);
+	struct nodeset both = nodeset_and(survey->current, freshest);
+
+	if (!nodeset_is_empty(survey->current)) {
+		survey->current = nodeset_is_empty(both) ? freshest : both;
+	}
+}
+
 /* Whether the group is sure that no view has been committed since its base. */
 static bool knows_latest(const struct machine *m, const struct survey *survey, bool note_is_sound)
 {
@@ -166,6 +177,9 @@ void plan_survey(const struct machine *m, struct nodeset group, const struct vie
 		return;
 	}
 	survey->rescue = !knows_latest(m, survey, note_is_sound);
+	if (m->settings.has_lock && survey->base != note && !survey->base_committed) {
+		distrust_base(m, survey);
+	}
 	if (overridden && nodeset_is_empty(survey->current)) {
 		survey->current = least_stale(m, survey);
 	}

@@ -1,6 +1,7 @@
 #include "tests/sim/sim.h"
 
 #define MAX_DRIFT_PPM 40000
+#define SHUTDOWN_LIMIT_MS 3000
 
 typedef void fault_fn(struct world *w, struct node *node);
 
@@ -191,12 +192,12 @@ static void break_lock(struct world *w, struct node *node)
 	}
 }
 
-static void shut_down(struct world *w, struct node *node)
+void node_shut_down(struct world *w, struct node *node)
 {
 	if (is_awake(w, node)) {
 		trace(w, "node %u shuts down", node->pnn);
 		machine_wish(node->machine, STATUS_LEAVING, true);
-		node->leave_by_ms = w->now_ms + w->timeout_ms;
+		node->leave_by_ms = w->now_ms + SHUTDOWN_LIMIT_MS;
 		node_step(w, node);
 	}
 }
@@ -227,7 +228,8 @@ static void reload(struct world *w, struct node *node)
 static bool all_are_admitted(const struct world *w)
 {
 	nodeset_for_each(pnn, w->latest.members) {
-		if (w->nodes[pnn].disk.stamp != w->latest.epoch) {
+		if (w->nodes[pnn].disk.stamp != w->latest.epoch ||
+		    w->nodes[pnn].disk.promised != w->latest.epoch) {
 			return false;
 		}
 	}
@@ -264,8 +266,8 @@ static fault_fn *const faults[] = {
 	mend_links,	 change_weather, crash,	     crash_in_a_step,
 	crash_in_a_step, start,		 start_all,  start_all,
 	restart,	 lose_disk,	 hang,	     hang,
-	break_disk,	 hang_a_client,	 break_lock, shut_down,
-	shut_down,	 change_wish,	 reload,     edit_nodes_file,
+	break_disk,	 hang_a_client,	 break_lock, node_shut_down,
+	node_shut_down,	 change_wish,	 reload,     edit_nodes_file,
 	edit_nodes_file,
 };
 

@@ -119,6 +119,7 @@ void world_run(struct world *w, uint64_t duration_ms);
 /* faults.c */
 void faults_set_up(struct world *w);
 void faults_inject(struct world *w);
+void node_shut_down(struct world *w, struct node *node);
 void faults_heal(struct world *w);
 
 /* checker.c */

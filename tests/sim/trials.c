@@ -60,9 +60,23 @@ static void cut_two_links(struct world *w, struct node *victim, struct trial *tr
 	}
 	trial->name = "two broken links";
 	trial->limit_ms = timeouts(w, 60);
-	trial->loses_clients =
-		w->arbiter != ARBITER_MAJORITY && epoch_leader(w->latest.epoch) == victim->pnn;
 	w->links[victim->pnn][first].cut = w->links[second][victim->pnn].cut = true;
+}
+
+/* All the others shut down, one after the other. */
+static void dwindle(struct world *w, struct node *last, struct trial *trial)
+{
+	nodeset_for_each(pnn, trial->rest) {
+		node_shut_down(w, &w->nodes[pnn]);
+		while (w->nodes[pnn].machine != NULL && w->failure.text[0] == '\0') {
+			world_run(w, 1);
+		}
+	}
+	*trial = (struct trial){
+		.name = "the shutdown of all others",
+		.rest = nodeset_with(NO_NODES, last->pnn),
+		.limit_ms = w->arbiter == ARBITER_MAJORITY ? 2 * CRASH_LIMIT_MS : timeouts(w, 25),
+	};
 }
 
 /* All the others lose power, and the operator has this node go on alone. */
@@ -84,10 +98,11 @@ static void force(struct world *w, struct node *survivor, struct trial *trial)
 void trial_run(struct world *w)
 {
 	static void (*const strikes[])(struct world *, struct node *, struct trial *) = {
-		crash, hang, slow_disk, cut_two_links, force,
+		crash, hang, slow_disk, cut_two_links, dwindle, force,
 	};
 	uint32_t pnn = roll(w, 2) ? epoch_leader(w->latest.epoch) : roll(w, w->count);
 	struct trial trial = { .rest = nodeset_without(w->listed, pnn) };
+	uint64_t began_ms = w->now_ms;
 	size_t choice = roll(w, ARRAY_SIZE(strikes));
 
 	if (!nodeset_has(w->listed, pnn) || nodeset_is_empty(trial.rest)) {
@@ -95,7 +110,7 @@ void trial_run(struct world *w)
 	}
 	if (w->arbiter == ARBITER_MAJORITY &&
 	    !electorate_elects(&w->latest.electorate, trial.rest)) {
-		choice = ARRAY_SIZE(strikes) - 1;
+		choice = ARRAY_SIZE(strikes) - 1 - roll(w, 2);
 	}
 	strikes[choice](w, &w->nodes[pnn], &trial);
 	trace(w, "the trial is %s on node %u", trial.name, pnn);
@@ -105,8 +120,7 @@ void trial_run(struct world *w)
 		     trial.name, pnn, nodeset_text(trial.rest).text);
 	}
 	nodeset_for_each(other, trial.rest) {
-		if (!trial.loses_clients &&
-		    w->nodes[other].let_in_ms + trial.limit_ms > w->now_ms) {
+		if (!trial.loses_clients && w->nodes[other].let_in_ms >= began_ms) {
 			fail(w, "P5: %s on node %u has cost node %u its clients", trial.name, pnn,
 			     other);
 		}
