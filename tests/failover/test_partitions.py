@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.support.clusters import BOTH_LINKS
-from tests.support.protocol import DISCONNECTED
+from tests.support.protocol import DISCONNECTED, Control
 from tests.support.scene import GUARD, Witness, logged_views, view_of
 from tools.cluster import wait_for
 
@@ -142,11 +142,13 @@ def test_resets_from_a_firewall_are_no_proof_of_death(make_scene):
 def test_flapping_link_harms_only_its_own_node(make_scene):
     scene = make_scene(wired=True).start()
     victim, others = scene.cast("leader")
-    for down, up in [(0.1, 0.2), (0.5, 0.1), (0.8, 0.3), (1.0, 0.1), (1.2, 0.5), (0.9, 0.1)]:
+    client = scene.connect(min(others))
+    # The link fails again as soon as it has carried an answer, and so while the node is rejoining.
+    for timeouts_down in [0.2, 0.7, 1.3, 0.2, 1.0, 0.5]:
         scene.network.cut(victim)
-        time.sleep(down * scene.timeout_s)
+        time.sleep(timeouts_down * scene.timeout_s)
         scene.network.heal(victim)
-        time.sleep(up * scene.timeout_s)
+        wait_for("an answer", lambda: client.call(Control.PING, dest=victim).status >= 0)
     scene.assert_whole_again(others)
 
 
