@@ -158,6 +158,10 @@ void locking_step(struct machine *m)
 
 	set_flag(m, STATUS_HOLDER, lock->held && !is_due(m, locking_lease_end_ms(m)));
 	set_flag(m, STATUS_OUTGROWN, is_outgrown(m));
+	/* Another holder that serves has rewritten the note. */
+	if (!lock->held && !nodeset_is_empty(nodes_flagged(m, other_holders(m), STATUS_LEASED))) {
+		lock->was_held = false;
+	}
 	/* The choice of the leader has to take a new holder into account first. */
 	if (lock->order != LOCK_NO_ORDER || (has_flag(m, STATUS_HOLDER) && !was_holder)) {
 		return;

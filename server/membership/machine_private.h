@@ -41,7 +41,7 @@ struct lock_state {
 	uint64_t ordered_ms;
 	uint64_t next_try_ms, pause_ms;
 	bool outlived; /* Without a note: others have held it since this node was cut off. */
-	bool was_held; /* So `note` says something. */
+	bool was_held; /* Since another last led, so `note` says something. */
 	bool probed;   /* It has been seen to exclude. */
 
 	bool held;

@@ -56,6 +56,21 @@ def test_silent_partition_on_rdma(make_scene, arbiter):
     cut_off_and_bring_back(make_scene(wired=True).start(), arbiter, "leader")
 
 
+@pytest.mark.parametrize("arbiter", ["lock"])
+def test_former_holder_does_not_blame_the_note_that_it_remembers(make_scene):
+    scene = make_scene(wired=True).start()
+    former, others = scene.cast("leader")
+    scene[former].send_signal(signal.SIGSTOP)
+    scene.wait_view(others)
+    scene[former].send_signal(signal.SIGCONT)
+    scene.wait_view(scene.everyone)
+    scene.network.cut(former)
+    scene.wait_view(others)
+    scene.wait_reason(former, REASONS["lock"])
+    scene.network.heal(former)
+    scene.assert_whole_again(others)
+
+
 def test_liveness_check_of_a_lost_node_waits_for_the_fence(make_scene):
     scene = make_scene(wired=True).start()
     victim, others = scene.cast("follower")
