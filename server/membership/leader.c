@@ -45,6 +45,22 @@ static bool needs_new_view(const struct machine *m, const struct survey *survey)
 		memcmp(&next.electorate, &now->electorate, sizeof(next.electorate)) != 0);
 }
 
+static void watch_for_outage(struct machine *m)
+{
+	if (!has_flag(m, STATUS_LEASED)) {
+		m->outage_epoch = m->view.epoch;
+	} else if (nodeset_within(m->view.members, m->group)) {
+		m->outage_epoch = 0;
+	}
+}
+
+/* A majority that meets again has its leases back at once, which does not end the outage. */
+static bool follows_outage(const struct machine *m, const struct survey *survey)
+{
+	return nodeset_is_empty(nodes_flagged(m, survey->group, STATUS_LEASED)) ||
+	       (m->outage_epoch != 0 && m->outage_epoch == survey->base->epoch);
+}
+
 uint64_t leader_patience_ms(const struct machine *m, const struct survey *survey)
 {
 	struct nodeset former = survey->base->epoch != 0 ? survey->base->members : m->own.listed;
@@ -55,8 +71,7 @@ uint64_t leader_patience_ms(const struct machine *m, const struct survey *survey
 		return 0;
 	}
 	/* After a total outage, the first to meet must not cost the others their clients. */
-	if (!m->settings.has_lock &&
-	    nodeset_is_empty(nodes_flagged(m, survey->group, STATUS_LEASED))) {
+	if (!m->settings.has_lock && follows_outage(m, survey)) {
 		return m->group_since_ms + MAX(m->settings.timeout_ms, SHORTEST_OUTAGE_WAIT_MS);
 	}
 	/* The first report of a broken link does not tell which end is at fault. */
@@ -145,6 +160,7 @@ void leader_step(struct machine *m)
 	const struct proposal *proposal = &m->own.proposal;
 	struct survey survey;
 
+	watch_for_outage(m);
 	if (is_spoiled(m) || (m->settings.has_lock && !m->lock.held)) {
 		withdraw(m);
 	}

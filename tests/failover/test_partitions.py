@@ -105,7 +105,7 @@ def test_one_way_fault_between_followers_costs_one_of_them(make_scene):
 
 
 def test_outage_of_all_links_loses_no_client_and_no_message(make_scene):
-    scene = make_scene(wired=True).start()
+    scene = make_scene(wired=True, timeout_s=4).start()
     clients = {pnn: scene.connect(pnn).listen(*scene.everyone) for pnn in scene.everyone}
     sent = []
 
@@ -125,8 +125,11 @@ def test_outage_of_all_links_loses_no_client_and_no_message(make_scene):
         assert "waiting for a majority" in scene.reason(pnn)
     question = clients[0].process_exists(1, scene.tenants[1].pid)
 
-    for pnn in scene.everyone:
-        scene.network.heal(pnn)
+    # As with a switch, the ports do not all come back at the same instant.
+    scene.network.heal(0)
+    scene.network.heal(1)
+    scene.tenants[0].wait_running()
+    scene.network.heal(2)
     wait_for("service to return", lambda: chat() and all(map(view_of, scene.cluster.nodes)))
     scene.assert_whole_again(scene.everyone)
     assert clients[0].reply(question).status == 0
