@@ -44,8 +44,3 @@ int error_prefix(struct error *error, int code, const char *format, ...)
 	va_end(args);
 	return code;
 }
-
-int error_no_memory(struct error *error)
-{
-	return error_set(error, ENOMEM, "out of memory");
-}

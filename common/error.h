@@ -1,6 +1,8 @@
 /* The cause of a failure, in words for the operator, on its way to whoever logs or prints it. */
 #pragma once
 
+#include <errno.h>
+
 struct error {
 	char text[512];
 };
@@ -19,4 +21,7 @@ int error_system(struct error *error, const char *format, ...)
 int error_prefix(struct error *error, int code, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-int error_no_memory(struct error *error);
+static inline int error_no_memory(struct error *error)
+{
+	return error_set(error, ENOMEM, "out of memory");
+}

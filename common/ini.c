@@ -50,7 +50,12 @@ static int parse_line(char *line, struct ini_entry *entry, ini_entry_fn fn, void
 	}
 	*separator = '\0';
 	if (line[0] == '[') {
+		const char *rest = text_trim(separator + 1);
+
 		entry->section = text_trim(line + 1);
+		if (rest[0] != '\0' && rest[0] != '#' && rest[0] != ';') {
+			return error_set(error, EINVAL, "\"%s\" needs a line of its own", rest);
+		}
 		return 0;
 	}
 	entry->key = text_trim(line);

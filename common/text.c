@@ -39,6 +39,9 @@ int text_finish(TALLOC_CTX *mem_ctx, const char *name, struct text_buffer *buffe
 				 name);
 	}
 	data[buffer->size] = '\0';
+	for (char *c = data; (c = strchr(c, '\r')) != NULL; c++) {
+		*c = c[1] == '\n' ? ' ' : '\n';
+	}
 	*text = talloc_strdup(mem_ctx,
 			      data + (strncmp(data, BYTE_ORDER_MARK, mark) == 0 ? mark : 0));
 	return *text != NULL ? 0 : error_no_memory(error);

@@ -47,8 +47,9 @@ static void find_targets(const struct router *router, uint32_t destnode, struct 
 
 	targets->count = 0;
 	if (!is_broadcast(destnode)) {
-		targets->pnns[0] = destnode;
-		targets->count = is_reachable(router, destnode);
+		if (is_reachable(router, destnode)) {
+			targets->pnns[targets->count++] = destnode;
+		}
 		return;
 	}
 	map = members_node_map(router->service->node.members);

@@ -114,7 +114,7 @@ def test_empty_disks_have_no_vote_until_all_are_there(make_cluster, connect, bri
     cluster.wait_healthy()
 
 
-def test_node_of_another_cluster_is_refused_until_the_operator_chooses(make_cluster, connect, brief):
+def test_node_of_another_cluster_waits_for_the_operator(make_cluster, connect, brief):
     other = make_cluster(3)
     other.start()
     other.stop()

@@ -19,7 +19,7 @@ def run(program, *args):
 def test_seeds(first):
     done = run(SIM, "--first", first, "--seeds", SEEDS // BATCHES)
     assert done.returncode == 0, done.stdout
-    seeds, _, views = map(int, re.match(r"(\d+) seeds, (\d+) steps, (\d+) views", done.stdout).groups())
+    seeds, views = map(int, re.match(r"(\d+) seeds, .* (\d+) views", done.stdout).groups())
     assert seeds == SEEDS // BATCHES and views > 4 * seeds
 
 

@@ -90,7 +90,7 @@ static void once_and_in_order_over_failing_connections(void **state)
 	open_sides(*state, sides);
 	for (uint64_t step = 1; step < 8 * PACKETS; step++) {
 		uint64_t dice = hash_u64(step);
-		int from = dice & 1;
+		size_t from = dice & 1;
 		size_t max_size = FRAME_HEADER_SIZE + 1 + (dice >> 32) % (dice & 2 ? 9 : 9000);
 
 		if (step % 2 == 0) {
