@@ -54,6 +54,8 @@ PLANTED = {
         "machine.c", "now_ms >= m->saving_since_ms + patience_ms(m)", "false", "P4"),
     "hold the lock in the smaller group": (
         "locking.c", "m->outgrown_since_ms != 0", "false", "P4"),
+    "lose patience after an outage": (
+        "leader.c", "m->outage_epoch = m->view.epoch;", "", "P5"),
     "trust a freshly taken lock": (
         "locking.c", "return m->lock.reigning ||", "return true ||", "P[13]"),
     "resume after being left out": (

@@ -63,6 +63,34 @@ static void cut_two_links(struct world *w, struct node *victim, struct trial *tr
 	w->links[victim->pnn][first].cut = w->links[second][victim->pnn].cut = true;
 }
 
+static void set_links_of(struct world *w, uint32_t pnn, struct nodeset others, bool cut)
+{
+	nodeset_for_each(other, others) {
+		w->links[pnn][other].cut = w->links[other][pnn].cut = cut;
+	}
+}
+
+/* All links fail for a long time, and those of one node come back a little after the others. */
+static void outage(struct world *w, struct node *last, struct trial *trial)
+{
+	if (w->arbiter != ARBITER_MAJORITY || nodeset_count(w->listed) < 3) {
+		crash(w, last, trial);
+		return;
+	}
+	nodeset_for_each(pnn, w->listed) {
+		set_links_of(w, pnn, w->listed, true);
+	}
+	world_run(w, timeouts(w, 50));
+	nodeset_for_each(pnn, trial->rest) {
+		set_links_of(w, pnn, trial->rest, false);
+	}
+	world_run(w, w->timeout_ms / 2);
+	set_links_of(w, last->pnn, w->listed, false);
+	*trial = (struct trial){ .name = "an outage",
+				 .rest = w->listed,
+				 .limit_ms = timeouts(w, 5) };
+}
+
 /* All the others shut down, one after the other. */
 static void dwindle(struct world *w, struct node *last, struct trial *trial)
 {
@@ -98,7 +126,7 @@ static void force(struct world *w, struct node *survivor, struct trial *trial)
 void trial_run(struct world *w)
 {
 	static void (*const strikes[])(struct world *, struct node *, struct trial *) = {
-		crash, hang, slow_disk, cut_two_links, dwindle, force,
+		crash, hang, slow_disk, cut_two_links, outage, dwindle, force,
 	};
 	uint32_t pnn = roll(w, 2) ? epoch_leader(w->latest.epoch) : roll(w, w->count);
 	struct trial trial = { .rest = nodeset_without(w->listed, pnn) };

@@ -67,8 +67,8 @@ static void spellings_give_the_same_settings(void **state)
 		"; note \\\r\n# note\r\n\r\nlinks=IB,tcp # fast first\r\nleader timeout = 0x10\r\n"
 		"[ legacy ]\r\nrealtime scheduling = No",
 
-		"[cluster]\nrecovery lock = !helper a#b c\ntransport = ib tcp\nleader timeout = "
-		"020\n"
+		"[cluster] # old\rrecovery lock = !helper a#b c\rtransport = ib tcp\r"
+		"leader timeout = 020\n"
 		"[legacy]\nrealtime scheduling = yes\nrealtime scheduling = FALSE\\",
 	};
 
@@ -109,6 +109,7 @@ static void bad_settings_name_line_and_cause(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "[cluster]\ncluster lock =\n", ":2: \"cluster lock\" has no value" },
+		{ "[cluster] cluster lock = /x\n", ":1: \"cluster lock = /x\" needs a line" },
 		{ "[cluster\n", ":1: expected \"[section]\" or" },
 		{ "a = \\\nb\nwords\n", ":3: expected" },
 		{ "[cluster]\nlinks = tcp, tcp\n", "\"tcp, tcp\" for \"links\"" },
