@@ -17,8 +17,8 @@
 
 #include "common/clock.h"
 #include "common/util.h"
-#include "server/membership/guard_process.h"
-#include "server/membership/keeper_process.h"
+#include "server/membership/guard/guard_process.h"
+#include "server/membership/keeper/keeper_process.h"
 
 #define CHILD_SOCKET 3
 

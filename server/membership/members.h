@@ -4,8 +4,8 @@
 #include "common/config.h"
 #include "common/payload.h"
 #include "server/link/links.h"
-#include "server/membership/guard.h"
-#include "server/membership/view.h"
+#include "server/membership/guard/guard.h"
+#include "server/membership/machine/view.h"
 
 struct members;
 

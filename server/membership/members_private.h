@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/log.h"
-#include "server/membership/keeper.h"
-#include "server/membership/machine.h"
+#include "server/membership/keeper/keeper.h"
+#include "server/membership/machine/machine.h"
 #include "server/membership/members.h"
 #include "server/membership/store.h"
 

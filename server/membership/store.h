@@ -4,7 +4,7 @@
 #include <tevent.h>
 
 #include "common/error.h"
-#include "server/membership/view.h"
+#include "server/membership/machine/view.h"
 
 struct store;
 

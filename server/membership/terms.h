@@ -3,7 +3,7 @@
 
 #include "common/config.h"
 #include "common/payload.h"
-#include "server/membership/guard.h"
+#include "server/membership/guard/guard.h"
 
 struct terms {
 	const uint8_t *guard_hash;

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "server/membership/machine.h"
+#include "server/membership/machine/machine.h"
 
 #define SIM_MAX_NODES 9
 

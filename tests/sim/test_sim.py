@@ -71,7 +71,7 @@ PLANTED = {
 @pytest.mark.parametrize("name", PLANTED)
 def test_planted_fault_is_caught_and_replays(name, tmp_path):
     file, original, faulty, failure = PLANTED[name]
-    source = (TOP / "server/membership" / file).read_text()
+    source = (TOP / "server/membership/machine" / file).read_text()
     assert source.count(original) == 1
     (tmp_path / file).write_text(source.replace(original, faulty))
     subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{TOP}", "-o", tmp_path / "sim",

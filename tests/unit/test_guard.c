@@ -16,7 +16,7 @@
 #include "common/protocol.h"
 #include "common/random.h"
 #include "server/membership/child.h"
-#include "server/membership/guard.h"
+#include "server/membership/guard/guard.h"
 #include "tests/support/processes.h"
 
 #define LONG_MS 600000

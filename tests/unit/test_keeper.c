@@ -11,7 +11,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "server/membership/child.h"
-#include "server/membership/keeper.h"
+#include "server/membership/keeper/keeper.h"
 #include "tests/support/processes.h"
 
 #define LONG_MS 600000

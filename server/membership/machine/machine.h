@@ -16,7 +16,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "server/membership/view.h"
+#include "server/membership/machine/view.h"
 
 struct machine;
 

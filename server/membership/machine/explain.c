@@ -1,5 +1,5 @@
 /* Why a node does not serve, and what the operator can do about it. */
-#include "server/membership/machine_private.h"
+#include "server/membership/machine/machine_private.h"
 
 #define say(reason, ...) error_set(reason, true, __VA_ARGS__)
 

@@ -2,7 +2,7 @@
  * A member's half of a view change, which the leader plays too, and what follows from it for
  * this node's clients. A node is a *tenant* from when it lets them in until it has them excluded.
  */
-#include "server/membership/machine_private.h"
+#include "server/membership/machine/machine_private.h"
 
 static void exclude_clients(struct machine *m)
 {

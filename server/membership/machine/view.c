@@ -1,4 +1,4 @@
-#include "server/membership/view.h"
+#include "server/membership/machine/view.h"
 
 static_assert(sizeof(struct view) == 320, "the note's format");
 static_assert(sizeof(struct record) == 352, "the state file's format");

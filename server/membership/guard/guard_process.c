@@ -6,7 +6,7 @@
  * An exclusion goes in short steps, between which the guard still answers and would notice the
  * daemon's end. A process is spared only on what is seen after all its threads have halted.
  */
-#include "server/membership/guard_process.h"
+#include "server/membership/guard/guard_process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,9 +21,9 @@
 #include "common/clock.h"
 #include "common/timer.h"
 #include "server/membership/channel.h"
-#include "server/membership/fence.h"
-#include "server/membership/inspect.h"
-#include "server/membership/word.h"
+#include "server/membership/guard/fence.h"
+#include "server/membership/guard/inspect.h"
+#include "server/membership/guard/word.h"
 
 #define PREDECESSOR_MS 5000
 #define PREDECESSOR_STEP_US 1000

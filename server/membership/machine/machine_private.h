@@ -1,7 +1,7 @@
 /* The state of the membership machine, shared by the files that machine.h lists. */
 #pragma once
 
-#include "server/membership/machine.h"
+#include "server/membership/machine/machine.h"
 
 #define HEARTBEATS_PER_TIMEOUT 8
 

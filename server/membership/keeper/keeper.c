@@ -3,7 +3,7 @@
  * order, and carries the failure to the event loop when there is no such process. A process that
  * has died or been given up is replaced by the next keeper_take().
  */
-#include "server/membership/keeper.h"
+#include "server/membership/keeper/keeper.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 
 #include "common/log.h"
 #include "server/membership/channel.h"
-#include "server/membership/keeper_process.h"
+#include "server/membership/keeper/keeper_process.h"
 
 #define COMMAND_TAKE_MS 30000
 

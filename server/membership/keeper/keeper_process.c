@@ -3,7 +3,7 @@
  * keeper that is stuck is the daemon's job. It never waits for the daemon to read, and whenever
  * anything fails it lets go before it says so.
  */
-#include "server/membership/keeper_process.h"
+#include "server/membership/keeper/keeper_process.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -15,8 +15,8 @@
 
 #include "common/clock.h"
 #include "server/membership/channel.h"
-#include "server/membership/keeper_command.h"
-#include "server/membership/keeper_storage.h"
+#include "server/membership/keeper/keeper_command.h"
+#include "server/membership/keeper/keeper_storage.h"
 
 struct keeper_process {
 	int socket;

@@ -1,4 +1,4 @@
-#include "server/membership/machine_private.h"
+#include "server/membership/machine/machine_private.h"
 
 /* A write or an exclusion that takes longer than this, and than two timeouts, makes a node sick. */
 #define PATIENCE_MS 4000

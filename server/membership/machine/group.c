@@ -4,7 +4,7 @@
  * Groups are ranked by what their own nodes report, so all nodes rank them alike. The best of all
  * is then the choice of each of its members, and they agree on its leader without an election.
  */
-#include "server/membership/machine_private.h"
+#include "server/membership/machine/machine_private.h"
 
 /* The search is exact for a few broken links. For a great many, the first groups found must do. */
 #define MAX_GROUPS_TRIED 256

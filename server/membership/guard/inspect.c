@@ -4,7 +4,7 @@
  * keeps those that it holds on a list whose head the kernel knows, beside a slot for the one that
  * it is just taking or releasing. Any robust mutex of a process that has a TDB open counts.
  */
-#include "server/membership/inspect.h"
+#include "server/membership/guard/inspect.h"
 
 #include <dirent.h>
 #include <errno.h>

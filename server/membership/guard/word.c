@@ -1,4 +1,4 @@
-#include "server/membership/word.h"
+#include "server/membership/guard/word.h"
 
 #include <gnutls/crypto.h>
 #include <string.h>

@@ -4,7 +4,7 @@
  * Holding the lock does not show that the last holder has noticed losing it, so a new holder waits
  * a lease out, unless the note and its own grants tell it that there is none left to wait for.
  */
-#include "server/membership/machine_private.h"
+#include "server/membership/machine/machine_private.h"
 
 #define FIRST_PAUSE_MS 2
 

@@ -1,4 +1,4 @@
-#include "server/membership/keeper_command.h"
+#include "server/membership/keeper/keeper_command.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
  * That base need not have been committed, so whatever a view says must hold either way. Under the
  * cluster lock the note names the base instead, as groups there need not overlap.
  */
-#include "server/membership/machine_private.h"
+#include "server/membership/machine/machine_private.h"
 
 static const struct view no_view;
 

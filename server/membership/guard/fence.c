@@ -1,4 +1,4 @@
-#include "server/membership/fence.h"
+#include "server/membership/guard/fence.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "server/membership/keeper.h"
+#include "server/membership/keeper/keeper.h"
 
 /* Gives EAGAIN if someone else has the lock. Closing `*fd` lets go. */
 int lock_file_take(const char *path, int *fd, struct error *error);

@@ -1,4 +1,4 @@
-#include "server/membership/nodeset.h"
+#include "server/membership/machine/nodeset.h"
 
 #include <stdio.h>
 

@@ -6,7 +6,7 @@
  * a lease needs grants from a majority, which overlaps the members of any later view, and each of
  * those waits out its own grants. Under the cluster lock it comes from the holder alone.
  */
-#include "server/membership/machine_private.h"
+#include "server/membership/machine/machine_private.h"
 
 #include <stdlib.h>
 

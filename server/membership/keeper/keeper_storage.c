@@ -1,4 +1,4 @@
-#include "server/membership/keeper_storage.h"
+#include "server/membership/keeper/keeper_storage.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -6,7 +6,7 @@
  * 2. It plans the view from the members' records, which can no longer change. Each accepts it.
  * 3. It commits the view; under the cluster lock, by writing the note.
  */
-#include "server/membership/machine_private.h"
+#include "server/membership/machine/machine_private.h"
 
 /* Links that come back after an outage may have to wait this long for address resolution. */
 #define SHORTEST_OUTAGE_WAIT_MS 1500

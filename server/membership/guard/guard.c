@@ -3,7 +3,7 @@
  * if the guard fails. The guard's silence is measured in ticks of the daemon's own loop, so time
  * in which the daemon did not run is not held against it.
  */
-#include "server/membership/guard.h"
+#include "server/membership/guard/guard.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,9 +16,9 @@
 #include "common/list.h"
 #include "common/protocol.h"
 #include "server/membership/channel.h"
-#include "server/membership/fence.h"
-#include "server/membership/guard_process.h"
-#include "server/membership/word.h"
+#include "server/membership/guard/fence.h"
+#include "server/membership/guard/guard_process.h"
+#include "server/membership/guard/word.h"
 
 /* Since Linux 6.5. PA-RISC and SPARC have other numbers, and go without. */
 #if !defined(SO_PEERPIDFD) && !defined(__hppa__) && !defined(__sparc__)

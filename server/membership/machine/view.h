@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "server/membership/nodeset.h"
+#include "server/membership/machine/nodeset.h"
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wpadded"
