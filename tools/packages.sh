@@ -26,12 +26,12 @@ is_installed() {
 	[[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
 }
 
-# Maintainer scripts start and enable services through these three programs. Stand-ins that do
+# Maintainer scripts start and enable services through these four programs. Stand-ins that do
 # nothing, first on dpkg's path, prevent that and leave the machine's own policy as it is.
 install_without_services() {
 	local stand_ins name status=0
 	stand_ins=$(mktemp -d)
-	for name in invoke-rc.d deb-systemd-invoke update-rc.d; do
+	for name in invoke-rc.d update-rc.d deb-systemd-invoke deb-systemd-helper; do
 		ln -s /bin/true "$stand_ins/$name"
 	done
 	as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get install -qq -y \

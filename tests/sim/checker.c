@@ -40,7 +40,7 @@ static void check_commit(struct world *w, const struct view *view)
 		return;
 	}
 	if (w->latest.epoch != 0 && view->cluster != w->latest.cluster) {
-		fail(w, "a second cluster has been founded");
+		fail(w, "P2: a second cluster has been founded");
 	}
 	check_data(w, view);
 	w->latest = *view;
