@@ -56,22 +56,23 @@ static int has_new_generation(struct cli *cli, void *arg, bool *yes)
 	return ret;
 }
 
-/* A node that is out of service has no generation to show, so the leader is watched instead. */
+/* A node that is out of service has no generation to show, so another is asked instead. */
 static int choose_witness(struct cli *cli)
 {
-	uint32_t flags = 0;
-	int ret = cli_get_flags(cli, &flags);
+	struct ctdb_node_map *map;
+	int ret = ctdb_get_node_map(cli, cli->client, CTDB_CURRENT_NODE, &map, &cli->error);
 
-	if (ret != 0 || !(flags & CTDB_NODE_INACTIVE)) {
-		return ret;
+	for (uint32_t i = 0; ret == 0 && i < map->count; i++) {
+		uint32_t pnn = (cli->node + i) % map->count;
+
+		if (!(map->nodes[pnn].flags & CTDB_NODE_INACTIVE)) {
+			cli->node = pnn;
+			return 0;
+		}
 	}
-	ret = cli_get_leader(cli, &cli->node);
-	if (ret == 0 && (cli->node == CTDB_UNKNOWN_PNN ||
-			 (cli_get_flags(cli, &flags) == 0 && (flags & CTDB_NODE_INACTIVE)))) {
-		return error_set(&cli->error, EAGAIN,
-				 "no node within reach serves; `ctdb status` says why");
-	}
-	return ret;
+	return ret != 0 ? ret
+			: error_set(&cli->error, EAGAIN,
+				    "no node within reach serves; `ctdb status` says why");
 }
 
 static int run_recover(struct cli *cli, UNUSED char **args)
@@ -86,24 +87,34 @@ static int run_recover(struct cli *cli, UNUSED char **args)
 	return cli_poll(cli, has_new_generation, &generation);
 }
 
-static int is_member(struct cli *cli, UNUSED void *arg, bool *yes)
+/* Meanwhile tells what the node is waiting for, whenever that changes. */
+static int is_member(struct cli *cli, void *arg, bool *yes)
 {
+	struct error *told = arg;
 	uint32_t flags = 0;
+	char *reason = NULL;
 	int ret = cli_get_flags(cli, &flags);
 
 	*yes = !(flags & CTDB_NODE_DISCONNECTED);
-	return ret;
+	if (ret != 0 || *yes ||
+	    (ret = ctdb_get_reason(cli, cli->client, cli->node, cli->node, &reason, &cli->error)) !=
+		    0) {
+		return ret;
+	}
+	if (reason[0] != '\0' && strcmp(reason, told->text) != 0) {
+		fprintf(stderr, "Not serving yet: %s\n", reason);
+		error_format(told, "%s", reason);
+	}
+	talloc_free(reason);
+	return 0;
 }
 
 static int run_force_quorum(struct cli *cli, UNUSED char **args)
 {
+	struct error told = { "" };
 	int ret = ctdb_force_quorum(cli->client, cli->node, &cli->error);
 
-	if (ret == 0) {
-		fputs("Waiting for the leases of the absent nodes to run out\n", stderr);
-		ret = cli_poll(cli, is_member, NULL);
-	}
-	return ret;
+	return ret != 0 ? ret : cli_poll(cli, is_member, &told);
 }
 
 static bool is_connected(const struct ctdb_node_map *map, uint32_t pnn)

@@ -5,12 +5,14 @@
 #include <strings.h>
 
 #include "client/cli/output.h"
+#include "common/clock.h"
 
 struct change {
 	uint32_t flag;
 	bool on;
 	const char *state;
 	uint32_t ban_seconds;
+	uint64_t ban_ends_ms;
 };
 
 static int has_changed(struct cli *cli, void *arg, bool *yes)
@@ -19,7 +21,8 @@ static int has_changed(struct cli *cli, void *arg, bool *yes)
 	uint32_t flags = 0;
 	int ret = cli_get_flags(cli, &flags);
 
-	*yes = ((flags & change->flag) != 0) == change->on;
+	*yes = ((flags & change->flag) != 0) == change->on ||
+	       (change->ban_seconds > 0 && clock_now_ms() > change->ban_ends_ms);
 	if (ret == 0 && !*yes && (flags & CTDB_NODE_DISCONNECTED) &&
 	    cli->node != ctdb_pnn(cli->client)) {
 		return error_set(&cli->error, EHOSTUNREACH, "node %u has been lost meanwhile",
@@ -48,9 +51,9 @@ static int change_flag(struct cli *cli, struct change change)
 	if (ret == 0 && already) {
 		fprintf(stderr, "Node %u is %s %s\n", cli->node, change.on ? "already" : "not",
 			change.state);
-		return 0;
 	}
-	if (ret == 0) {
+	/* Even then an order to the contrary may be pending. But a ban keeps its time. */
+	if (ret == 0 && !(already && change.ban_seconds > 0)) {
 		ret = give_order(cli, &change);
 	}
 	return ret != 0 ? ret : cli_poll(cli, has_changed, &change);
@@ -58,22 +61,22 @@ static int change_flag(struct cli *cli, struct change change)
 
 static int run_stop(struct cli *cli, UNUSED char **args)
 {
-	return change_flag(cli, (struct change){ CTDB_NODE_STOPPED, true, "stopped", 0 });
+	return change_flag(cli, (struct change){ CTDB_NODE_STOPPED, true, .state = "stopped" });
 }
 
 static int run_continue(struct cli *cli, UNUSED char **args)
 {
-	return change_flag(cli, (struct change){ CTDB_NODE_STOPPED, false, "stopped", 0 });
+	return change_flag(cli, (struct change){ CTDB_NODE_STOPPED, false, .state = "stopped" });
 }
 
 static int run_disable(struct cli *cli, UNUSED char **args)
 {
-	return change_flag(cli, (struct change){ CTDB_NODE_DISABLED, true, "disabled", 0 });
+	return change_flag(cli, (struct change){ CTDB_NODE_DISABLED, true, .state = "disabled" });
 }
 
 static int run_enable(struct cli *cli, UNUSED char **args)
 {
-	return change_flag(cli, (struct change){ CTDB_NODE_DISABLED, false, "disabled", 0 });
+	return change_flag(cli, (struct change){ CTDB_NODE_DISABLED, false, .state = "disabled" });
 }
 
 static int run_ban(struct cli *cli, char **args)
@@ -87,12 +90,13 @@ static int run_ban(struct cli *cli, char **args)
 	}
 	return ret != 0 ? ret
 			: change_flag(cli,
-				      (struct change){ CTDB_NODE_BANNED, true, "banned", seconds });
+				      (struct change){ CTDB_NODE_BANNED, true, "banned", seconds,
+						       clock_now_ms() + seconds * UINT64_C(1000) });
 }
 
 static int run_unban(struct cli *cli, UNUSED char **args)
 {
-	return change_flag(cli, (struct change){ CTDB_NODE_BANNED, false, "banned", 0 });
+	return change_flag(cli, (struct change){ CTDB_NODE_BANNED, false, .state = "banned" });
 }
 
 static int run_getcapabilities(struct cli *cli, UNUSED char **args)

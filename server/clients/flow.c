@@ -111,6 +111,12 @@ struct gate *flow_gate(struct flow *flow, const struct packet *packet)
 	return gate_if_closed(&flow->all);
 }
 
+void flow_rouse(struct flow *flow)
+{
+	gate_wake_all(&flow->lane);
+	gate_wake_all(&flow->all);
+}
+
 void flow_send(struct flow *flow, const struct packet *packet)
 {
 	struct encoded_packet encoded;

@@ -25,6 +25,9 @@ struct flow *flow_new(TALLOC_CTX *mem_ctx, struct service *service, uint32_t pnn
 /* The closed gate that a client's packet for this node has to wait at, or NULL. */
 struct gate *flow_gate(struct flow *flow, const struct packet *packet);
 
+/* Has the clients that wait to send a control look again. */
+void flow_rouse(struct flow *flow);
+
 /* Sends a client packet, whatever the gates say. */
 void flow_send(struct flow *flow, const struct packet *packet);
 

@@ -31,11 +31,8 @@ static inline void gate_wait(struct gate *gate, struct gate_waiter *waiter)
 	list_append(&gate->waiters, &waiter->link);
 }
 
-/* Also to be called before a gate goes away. */
-static inline void gate_open(struct gate *gate)
+static inline void gate_wake_all(struct gate *gate)
 {
-	gate->closed = false;
-	gate->overdrawn = 0;
 	while (!list_is_empty(&gate->waiters)) {
 		struct gate_waiter *waiter =
 			list_entry(gate->waiters.next, struct gate_waiter, link);
@@ -43,6 +40,14 @@ static inline void gate_open(struct gate *gate)
 		list_remove(&waiter->link);
 		waiter->wake(waiter->arg);
 	}
+}
+
+/* Also to be called before a gate goes away. */
+static inline void gate_open(struct gate *gate)
+{
+	gate->closed = false;
+	gate->overdrawn = 0;
+	gate_wake_all(gate);
 }
 
 /* The gate if it is closed, else NULL. */

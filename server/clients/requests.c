@@ -126,7 +126,8 @@ static const char *obstacle(const struct request *request)
 		return "is out of the cluster, and its processes are fenced";
 	}
 	if (request->service->flows[request->pnn] == NULL ||
-	    members_has_lost(node->members, request->pnn)) {
+	    members_has_lost(node->members, request->pnn) ||
+	    members_is_foreign(node->members, request->pnn)) {
 		return "is disconnected";
 	}
 	return NULL;

@@ -34,27 +34,26 @@ static bool is_broadcast(uint32_t destnode)
 	       destnode == CTDB_BROADCAST_CONNECTED;
 }
 
-static bool is_reachable(const struct router *router, uint32_t pnn)
+static bool is_reachable(const struct service *service, uint32_t pnn)
 {
-	return pnn == router->service->pnn ||
-	       (pnn < MAX_NODES && router->service->flows[pnn] != NULL);
+	return pnn == service->pnn || (pnn < MAX_NODES && service->flows[pnn] != NULL &&
+				       !members_is_foreign(service->node.members, pnn));
 }
 
-static void find_targets(const struct router *router, uint32_t destnode, struct targets *targets)
+static void find_targets(const struct service *service, uint32_t destnode, struct targets *targets)
 {
-	uint32_t unwanted = destnode == CTDB_BROADCAST_ACTIVE ? CTDB_NODE_INACTIVE : 0;
-	const struct ctdb_node_map *map;
+	struct nodeset wanted = NO_NODES;
 
-	targets->count = 0;
-	if (!is_broadcast(destnode)) {
-		if (is_reachable(router, destnode)) {
-			targets->pnns[targets->count++] = destnode;
-		}
-		return;
+	if (destnode == CTDB_BROADCAST_ACTIVE) {
+		wanted = members_active(service->node.members);
+	} else if (is_broadcast(destnode)) {
+		wanted = nodeset_listed(links_nodes(service->node.links));
+	} else if (destnode < MAX_NODES) {
+		nodeset_put(&wanted, destnode, true);
 	}
-	map = members_node_map(router->service->node.members);
-	for (uint32_t pnn = 0; pnn < map->count; pnn++) {
-		if (is_reachable(router, pnn) && !(map->nodes[pnn].flags & unwanted)) {
+	targets->count = 0;
+	nodeset_for_each(pnn, wanted) {
+		if (is_reachable(service, pnn)) {
 			targets->pnns[targets->count++] = pnn;
 		}
 	}
@@ -93,7 +92,9 @@ static struct gate *pass_gates(struct router *router, struct client *client,
 	struct gate *gate = own_gate(client, packet);
 	uint32_t count = 0;
 
-	if (gate != NULL) {
+	/* A control for a lost node is about to fail, or is one of few liveness checks. */
+	if (gate != NULL || (wants_reply(packet) &&
+			     members_has_lost(router->service->node.members, packet->destnode))) {
 		return gate;
 	}
 	for (uint32_t i = 0; i < targets->count; i++) {
@@ -236,7 +237,7 @@ struct gate *router_submit(struct router *router, struct client *client, struct 
 	if (packet.destnode == CTDB_CURRENT_NODE || packet.operation == CTDB_REQ_CALL) {
 		packet.destnode = router->service->pnn;
 	}
-	find_targets(router, packet.destnode, &targets);
+	find_targets(router->service, packet.destnode, &targets);
 	gate = pass_gates(router, client, &packet, &targets);
 	if (gate == NULL && admit(router, client, &packet)) {
 		send_to_all(router, client, &packet, &targets);
@@ -256,13 +257,20 @@ void router_send_message(struct router *router, uint32_t destnode, uint64_t srvi
 	};
 	struct targets targets;
 
-	find_targets(router, destnode, &targets);
+	find_targets(router->service, destnode, &targets);
 	send_to_all(router, NULL, &message, &targets);
 }
 
 void router_review(struct router *router)
 {
+	struct service *service = router->service;
+
 	requests_review(router->requests);
+	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
+		if (service->flows[pnn] != NULL && members_has_lost(service->node.members, pnn)) {
+			flow_rouse(service->flows[pnn]);
+		}
+	}
 }
 
 static void serve_relayed(struct service *service, struct flow *flow, const struct packet *request)
@@ -287,7 +295,7 @@ static int on_relayed(void *arg, uint32_t pnn, struct bytes bytes, struct error 
 	struct packet packet;
 	int ret = flow != NULL ? packet_decode(bytes, &packet, error) : error_no_memory(error);
 
-	if (ret != 0) {
+	if (ret != 0 || !is_reachable(router->service, pnn)) {
 		return ret;
 	}
 	packet.srcnode = pnn;

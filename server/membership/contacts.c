@@ -143,13 +143,13 @@ void contacts_tend(struct members *members, uint64_t now_ms)
 	members->reach = status->reach;
 
 	nodeset_for_each(pnn, nodeset_or(held, members->held)) {
-		if (nodeset_has(held, pnn) || nodeset_has(status->reach, pnn)) {
-			links_hold(links, pnn, nodeset_has(held, pnn));
-		} else {
-			links_give_up(links, pnn, "the cluster has gone on without it");
-		}
+		links_hold(links, pnn, nodeset_has(held, pnn));
 	}
 	members->held = held;
+	/* Nothing that is sent to these is owed to them, so nobody is to wait for them. */
+	nodeset_for_each(pnn, nodeset_minus(members->lost, held)) {
+		links_give_up(links, pnn, "it does not answer heartbeats, and is no member");
+	}
 }
 
 int contacts_introduce(struct members *members, struct error *error)

@@ -53,6 +53,12 @@ bool members_in_recovery(const struct members *members);
 bool members_has_had_view(const struct members *members);
 struct ctdb_uptime members_uptime(const struct members *members);
 
+/* The nodes that serve in the last view, even while that is paused. */
+struct nodeset members_active(const struct members *members);
+
+/* Whether the node belongs to another cluster. */
+bool members_is_foreign(const struct members *members, uint32_t pnn);
+
 /* Whether the node has stopped answering heartbeats. */
 bool members_has_lost(const struct members *members, uint32_t pnn);
 

@@ -78,7 +78,8 @@ static int check_reload(const struct members *members, const struct ctdb_node_ma
 					 pnn, address_host(address).text);
 		}
 		if (!nodes_has(next, pnn) &&
-		    (members_reaches(members, pnn) || nodeset_has(members->held, pnn))) {
+		    (links_incarnation(members->settings.links, pnn) != 0 ||
+		     nodeset_has(members->held, pnn))) {
 			return error_set(error, EBUSY,
 					 "node %u is still a member or connected; shut it down "
 					 "before deleting it",

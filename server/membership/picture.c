@@ -135,6 +135,16 @@ struct ctdb_uptime members_uptime(const struct members *members)
 	return uptime;
 }
 
+struct nodeset members_active(const struct members *members)
+{
+	return machine_view(members->machine)->active;
+}
+
+bool members_is_foreign(const struct members *members, uint32_t pnn)
+{
+	return machine_is_foreign(members->machine, pnn);
+}
+
 bool members_has_lost(const struct members *members, uint32_t pnn)
 {
 	return nodeset_has(members->lost, pnn);

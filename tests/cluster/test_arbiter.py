@@ -128,6 +128,8 @@ def test_node_of_another_cluster_waits_for_the_operator(make_cluster, connect, b
     wait_reason(client, 2, "belongs to another cluster")
     wait_reason(connect(cluster[2]), 0, "belongs to another cluster")
     assert client.flags() == [0, 0, GONE]
+    stranger = connect(cluster[2])
+    assert stranger.call(Control.RELOAD_NODES_FILE, dest=0).error == "node 0 is disconnected"
     cluster[2].stop()
     state_file(cluster[2]).unlink()
     cluster[2].start()

@@ -1,4 +1,5 @@
 """What operators do to membership, with our ctdb and with Debian's."""
+import signal
 import struct
 
 import pytest
@@ -50,6 +51,16 @@ def test_leader_is_taken_out_of_service_and_back(cluster, connect, program, orde
     succeed(other, "-n", pnn, undo, program=program)
     assert here.flags() == [0, 0, 0] and lmasters(here) == [0, 1, 2]
     assert there.generation() == here.generation()
+
+
+def test_continue_cancels_a_stop_that_has_not_taken_effect(cluster, connect):
+    client = connect(cluster[0])
+    cluster[2].send_signal(signal.SIGSTOP)  # No view can be formed meanwhile.
+    client.fetch(Control.STOP_NODE)
+    succeed(cluster[0], "continue")
+    cluster[2].send_signal(signal.SIGCONT)
+    succeed(cluster[1], "recover")
+    wait_for("node 0 to serve", lambda: client.flags() == [0, 0, 0])
 
 
 def test_stopped_nodes_still_vote(cluster, connect):

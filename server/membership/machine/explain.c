@@ -137,7 +137,7 @@ static bool explain_other(const struct machine *m, uint32_t pnn, struct error *r
 	if (m->nodes[pnn].fenced) {
 		return say(reason, "its daemon has ended, and its clients with it");
 	}
-	if (is_foreign(m, pnn)) {
+	if (machine_is_foreign(m, pnn)) {
 		return say(reason,
 			   "it belongs to another cluster. On the side whose data is to go, stop "
 			   "the nodes and remove their membership files from the state database "

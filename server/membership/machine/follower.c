@@ -122,6 +122,10 @@ static void tend_clients(struct machine *m)
 		}
 	}
 	set_flag(m, STATUS_LEASED, !is_due(m, m->lease_until_ms));
+	/* No view may be in sight to carry the order out, and a lease might return first. */
+	if (!has_flag(m, STATUS_LEASED) && has_flag(m, STATUS_STOPPED | STATUS_BANNED)) {
+		exclude_clients(m);
+	}
 	if (has_flag(m, STATUS_LEASED) || m->forced_until_ms == 0) {
 		m->forced_until_ms = 0;
 		set_flag(m, STATUS_FORCED, false);

@@ -49,6 +49,7 @@ static void watch_for_outage(struct machine *m)
 {
 	if (!has_flag(m, STATUS_LEASED)) {
 		m->outage_epoch = m->view.epoch;
+		m->outage_ms = m->now_ms;
 	} else if (nodeset_within(m->view.members, m->group)) {
 		m->outage_epoch = 0;
 	}
@@ -72,7 +73,9 @@ uint64_t leader_patience_ms(const struct machine *m, const struct survey *survey
 	}
 	/* After a total outage, the first to meet must not cost the others their clients. */
 	if (!m->settings.has_lock && follows_outage(m, survey)) {
-		return m->group_since_ms + MAX(m->settings.timeout_ms, SHORTEST_OUTAGE_WAIT_MS);
+		uint64_t since_ms = has_flag(m, STATUS_LEASED) ? m->outage_ms : m->group_since_ms;
+
+		return since_ms + MAX(m->settings.timeout_ms, SHORTEST_OUTAGE_WAIT_MS);
 	}
 	/* The first report of a broken link does not tell which end is at fault. */
 	if (!nodeset_is_empty(nodeset_and(missing, m->own.reach))) {

@@ -41,8 +41,7 @@ struct nodeset nodes_fenced(const struct machine *m, struct nodeset among)
 	return among;
 }
 
-/* Both have served, in different clusters. */
-bool is_foreign(const struct machine *m, uint32_t pnn)
+bool machine_is_foreign(const struct machine *m, uint32_t pnn)
 {
 	const struct record *theirs = &status_of(m, pnn)->record;
 
@@ -159,7 +158,7 @@ static void update_reach(struct machine *m)
 	nodeset_for_each(pnn, reach) {
 		const struct contact *node = &m->nodes[pnn];
 
-		if (node->fenced || node->heard.echo_ms == 0 || is_foreign(m, pnn) ||
+		if (node->fenced || node->heard.echo_ms == 0 || machine_is_foreign(m, pnn) ||
 		    is_due(m, node->heard.echo_ms + m->settings.timeout_ms)) {
 			nodeset_put(&reach, pnn, false);
 		}

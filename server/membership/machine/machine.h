@@ -86,6 +86,9 @@ const struct heartbeat *machine_heartbeat(const struct machine *m, uint32_t pnn)
 /* The last status of a node, this one included; zeroed if none has come. */
 const struct status *machine_status_of(const struct machine *m, uint32_t pnn);
 
+/* Whether that node and this one have served in different clusters. */
+bool machine_is_foreign(const struct machine *m, uint32_t pnn);
+
 /* The last view that this incarnation has seen committed; epoch 0 if none. */
 const struct view *machine_view(const struct machine *m);
 

@@ -76,6 +76,7 @@ struct machine {
 
 	uint64_t last_proposed, proposed_ms;
 	uint64_t outage_epoch; /* The view in which the lease ran out, until all are back. */
+	uint64_t outage_ms;    /* The last moment without a lease. */
 	uint64_t forced_until_ms;
 
 	uint64_t following;
@@ -125,7 +126,6 @@ static inline uint64_t heartbeat_ms(const struct machine *m)
 /* machine.c */
 struct nodeset nodes_flagged(const struct machine *m, struct nodeset among, uint64_t flags);
 struct nodeset nodes_fenced(const struct machine *m, struct nodeset among);
-bool is_foreign(const struct machine *m, uint32_t pnn);
 
 /* group.c */
 void group_choose(struct machine *m);

@@ -285,7 +285,7 @@ static struct nodeset find_survivors(const struct machine *m, const struct surve
 		nodeset_put(&survivors, pnn,
 			    nodeset_has(base->survivors, pnn) || has_caught_up(m, pnn, base));
 	}
-	return survey->rescue ? NO_NODES : survivors;
+	return survey->rescue || survey->forced ? NO_NODES : survivors;
 }
 
 /* Fills in all but the epoch, and the id of a new cluster. */
