@@ -12,6 +12,7 @@
 #include "server/clients/clients.h"
 #include "server/membership/child.h"
 #include "server/process.h"
+#include "server/spin.h"
 
 /* The longest that a shutdown waits for the other nodes to take over. */
 #define SETTLE_MS 3000
@@ -27,6 +28,7 @@ struct daemon {
 
 	struct tevent_context *ev;
 	struct timers *timers;
+	struct spin *spin;
 	struct pid_file *pid_file;
 	struct links *links;
 	struct members *members;
@@ -119,7 +121,7 @@ static int prepare_process(struct daemon *d, struct error *error)
 	d->ev = tevent_context_init(d);
 	d->timers = d->ev != NULL ? timers_new(d, d->ev) : NULL;
 	d->settling = d->timers != NULL ? timer_new(d, d->timers, on_settling, d) : NULL;
-	if (d->settling == NULL) {
+	if (d->settling == NULL || (d->spin = spin_new(d, d->ev)) == NULL) {
 		return error_system(error, "cannot make the event loop");
 	}
 	if (mkdir(d->paths->run, 0755) != 0 && errno != EEXIST) {
@@ -195,6 +197,7 @@ static int run(struct daemon *d, struct error *error)
 		if (tevent_loop_once(d->ev) != 0) {
 			return error_system(error, "the event loop has failed");
 		}
+		spin_note(d->spin, d->counters.client_packets_recv + d->counters.node_packets_recv);
 	}
 	return d->fatal.text[0] != '\0' ? error_set(error, EIO, "%s", d->fatal.text) : 0;
 }

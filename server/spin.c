@@ -1,0 +1,107 @@
+/* tevent cannot poll without sleeping, but it does not sleep while a descriptor is readable. */
+#include "server/spin.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/util.h"
+
+#define US UINT64_C(1000)
+#define MS (1000 * US)
+
+/* Packets this close together are an exchange, and the next is awaited for this long. */
+#define EXCHANGE_NS (400 * US)
+#define WAIT_NS (150 * US)
+
+/* More packets in one turn are a flood, which batches better if the daemon sleeps. */
+#define FLOOD_PACKETS 2
+
+/* Each wait that pays earns one credit. Without credit, or with others wanting the core, it rests.
+ */
+#define MAX_CREDIT 32
+#define COST_OF_VAIN_WAIT 8
+#define CROWDED_NS (500 * US)
+#define REST_NS (100 * MS)
+
+/* The kernel throttles a real-time process that never sleeps. */
+#define STINT_NS (20 * MS)
+#define BREAK_NS (2 * MS)
+
+struct spin {
+	struct tevent_fd *always_ready;
+	bool spinning;
+	int credit;
+	uint32_t packet_count;
+	uint64_t last_packet_ns, began_ns, rest_until_ns;
+};
+
+static void stop(struct spin *spin, uint64_t rest_until_ns)
+{
+	spin->spinning = false;
+	spin->rest_until_ns = MAX(spin->rest_until_ns, rest_until_ns);
+	TEVENT_FD_NOT_READABLE(spin->always_ready);
+}
+
+static void on_turn(UNUSED struct tevent_context *ev, UNUSED struct tevent_fd *fde,
+		    UNUSED uint16_t flags, void *arg)
+{
+	struct spin *spin = arg;
+	uint64_t now_ns = clock_now_ns();
+
+	if (now_ns - spin->last_packet_ns > WAIT_NS) {
+		spin->credit = MAX(spin->credit - COST_OF_VAIN_WAIT, 0);
+		stop(spin, spin->credit == 0 ? now_ns + REST_NS : 0);
+	} else if (now_ns - spin->began_ns > STINT_NS) {
+		stop(spin, now_ns + BREAK_NS);
+	} else {
+		sched_yield();
+		if (clock_now_ns() - now_ns > CROWDED_NS) {
+			stop(spin, now_ns + REST_NS);
+		}
+	}
+}
+
+void spin_note(struct spin *spin, uint32_t packet_count)
+{
+	uint32_t packets = packet_count - spin->packet_count;
+	uint64_t now_ns;
+
+	if (packets == 0) {
+		return;
+	}
+	now_ns = clock_now_ns();
+	if (packets > FLOOD_PACKETS) {
+		stop(spin, now_ns + BREAK_NS);
+	} else if (spin->spinning) {
+		spin->credit = MIN(spin->credit + 1, MAX_CREDIT);
+	} else if (now_ns - spin->last_packet_ns < EXCHANGE_NS && now_ns >= spin->rest_until_ns) {
+		spin->spinning = true;
+		spin->began_ns = now_ns;
+		spin->credit = spin->credit > 0 ? spin->credit : 2 * COST_OF_VAIN_WAIT;
+		TEVENT_FD_READABLE(spin->always_ready);
+	}
+	spin->packet_count = packet_count;
+	spin->last_packet_ns = now_ns;
+}
+
+struct spin *spin_new(TALLOC_CTX *mem_ctx, struct tevent_context *ev)
+{
+	int fd = eventfd(1, EFD_CLOEXEC);
+	struct spin *spin = fd >= 0 ? talloc_zero(mem_ctx, struct spin) : NULL;
+
+	if (fd < 0) {
+		return NULL;
+	}
+	if (spin == NULL ||
+	    (spin->always_ready = tevent_add_fd(ev, spin, fd, 0, on_turn, spin)) == NULL) {
+		talloc_free(spin);
+		close(fd);
+		errno = ENOMEM;
+		return NULL;
+	}
+	tevent_fd_set_auto_close(spin->always_ready);
+	return spin;
+}

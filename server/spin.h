@@ -1,0 +1,17 @@
+/*
+ * Keeps the event loop awake for a moment during an exchange of single packets. Waking a sleeping
+ * core takes longer than all else in a round trip. An idle daemon never spins, nor a busy one.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <talloc.h>
+#include <tevent.h>
+
+struct spin;
+
+/* Returns NULL with errno set. */
+struct spin *spin_new(TALLOC_CTX *mem_ctx, struct tevent_context *ev);
+
+/* To be called after each turn of the loop, with a running count of the packets received. */
+void spin_note(struct spin *spin, uint32_t packet_count);
