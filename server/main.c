@@ -197,7 +197,7 @@ static int run(struct daemon *d, struct error *error)
 		if (tevent_loop_once(d->ev) != 0) {
 			return error_system(error, "the event loop has failed");
 		}
-		spin_note(d->spin, d->counters.client_packets_recv + d->counters.node_packets_recv);
+		spin_note(d->spin, &d->counters);
 	}
 	return d->fatal.text[0] != '\0' ? error_set(error, EIO, "%s", d->fatal.text) : 0;
 }

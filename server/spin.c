@@ -16,7 +16,7 @@
 #define EXCHANGE_NS (400 * US)
 #define WAIT_NS (150 * US)
 
-/* More packets in one turn are a flood, which batches better if the daemon sleeps. */
+/* More packets without one the other way are a flood, which batches better if we sleep. */
 #define FLOOD_PACKETS 2
 
 /* Each wait that pays earns one credit. Without credit, or with others wanting the core, it rests.
@@ -30,11 +30,17 @@
 #define STINT_NS (20 * MS)
 #define BREAK_NS (2 * MS)
 
+/* Clients, or other nodes. */
+struct side {
+	uint32_t received, sent;
+	uint32_t unanswered;
+};
+
 struct spin {
 	struct tevent_fd *always_ready;
 	bool spinning;
 	int credit;
-	uint32_t packet_count;
+	struct side clients, nodes;
 	uint64_t last_packet_ns, began_ns, rest_until_ns;
 };
 
@@ -64,16 +70,32 @@ static void on_turn(UNUSED struct tevent_context *ev, UNUSED struct tevent_fd *f
 	}
 }
 
-void spin_note(struct spin *spin, uint32_t packet_count)
+/* Returns whether packets have come. */
+static bool count(struct side *side, uint32_t received, uint32_t sent)
 {
-	uint32_t packets = packet_count - spin->packet_count;
+	uint32_t fresh = received - side->received;
+
+	if (fresh > 0) {
+		side->unanswered = (sent != side->sent ? 0 : side->unanswered) + fresh;
+		side->received = received;
+		side->sent = sent;
+	}
+	return fresh > 0;
+}
+
+void spin_note(struct spin *spin, const struct ctdb_statistics *counters)
+{
+	bool from_clients =
+		count(&spin->clients, counters->client_packets_recv, counters->client_packets_sent);
+	bool from_nodes =
+		count(&spin->nodes, counters->node_packets_recv, counters->node_packets_sent);
 	uint64_t now_ns;
 
-	if (packets == 0) {
+	if (!from_clients && !from_nodes) {
 		return;
 	}
 	now_ns = clock_now_ns();
-	if (packets > FLOOD_PACKETS) {
+	if ((from_clients ? spin->clients : spin->nodes).unanswered > FLOOD_PACKETS) {
 		stop(spin, now_ns + BREAK_NS);
 	} else if (spin->spinning) {
 		spin->credit = MIN(spin->credit + 1, MAX_CREDIT);
@@ -83,7 +105,6 @@ void spin_note(struct spin *spin, uint32_t packet_count)
 		spin->credit = spin->credit > 0 ? spin->credit : 2 * COST_OF_VAIN_WAIT;
 		TEVENT_FD_READABLE(spin->always_ready);
 	}
-	spin->packet_count = packet_count;
 	spin->last_packet_ns = now_ns;
 }
 

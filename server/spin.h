@@ -4,14 +4,15 @@
  */
 #pragma once
 
-#include <stdint.h>
 #include <talloc.h>
 #include <tevent.h>
+
+#include "common/payload.h"
 
 struct spin;
 
 /* Returns NULL with errno set. */
 struct spin *spin_new(TALLOC_CTX *mem_ctx, struct tevent_context *ev);
 
-/* To be called after each turn of the loop, with a running count of the packets received. */
-void spin_note(struct spin *spin, uint32_t packet_count);
+/* To be called after each turn of the loop, with the daemon's counters. */
+void spin_note(struct spin *spin, const struct ctdb_statistics *counters);
