@@ -1,5 +1,6 @@
 """Who may form a cluster: votes, their lending, overriding them, and settings that must agree."""
 import shutil
+import signal
 import struct
 
 import pytest
@@ -96,6 +97,19 @@ def test_force_quorum(make_cluster, connect, brief):
     cluster[0].start()
     cluster[1].start()
     cluster.wait_healthy()
+
+
+def test_deleting_the_majority_from_the_file_needs_an_override(make_cluster, connect, brief):
+    cluster = make_cluster(3, timeout=brief)
+    cluster.start()
+    for node in cluster.nodes:
+        node.send_signal(signal.SIGSTOP)
+    for node in cluster.nodes:
+        node.kill()
+    (cluster[0].base / "nodes").write_text(f"{cluster[0].address}\n#\n#\n")
+    cluster[0].start()
+    wait_reason(connect(cluster[0]), 0, "the votes of deleted nodes still count")
+    assert cluster[0].ctdb("force-quorum").returncode == 0
 
 
 def test_empty_disks_have_no_vote_until_all_are_there(make_cluster, connect, brief):

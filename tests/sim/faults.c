@@ -142,9 +142,25 @@ static bool lists_agree(const struct world *w)
 	       nodeset_equal(w->latest.electorate.voters, w->listed);
 }
 
+/* If a disk is lost meanwhile, only the operator can say that the deleted node is down. */
+static bool deleted_node_has_a_vote(const struct world *w)
+{
+	nodeset_for_each(pnn, w->listed) {
+		const struct record *disk = &w->nodes[pnn].disk;
+
+		if (!nodeset_within(disk->view.electorate.voters, w->listed) ||
+		    (disk->stamp != disk->view.epoch &&
+		     !nodeset_within(disk->view.previous.voters, w->listed))) {
+			return true;
+		}
+	}
+	return false;
+}
+
 static void lose_disk(struct world *w, struct node *node)
 {
-	if (lists_agree(w) && !could_found(w, w->listed, node->pnn)) {
+	if (lists_agree(w) && !deleted_node_has_a_vote(w) &&
+	    !could_found(w, w->listed, node->pnn)) {
 		crash(w, node);
 		trace(w, "node %u loses its disk", node->pnn);
 		node->disk = (struct record){ 0 };

@@ -42,6 +42,12 @@ static bool explain_verdict(const struct machine *m, const struct survey *survey
 
 	switch (survey->verdict) {
 	case VERDICT_NO_MAJORITY:
+		if (nodeset_is_empty(absent)) {
+			return say(reason,
+				   "the votes of deleted nodes still count, as no majority has "
+				   "confirmed "
+				   "their deletion. If they are down, run `ctdb force-quorum`");
+		}
 		if (nodeset_is_empty(voters)) {
 			return say(reason,
 				   "the cluster has had a lock until now, so it is waiting for %s; "
