@@ -23,6 +23,11 @@ def test_seeds(first):
     assert seeds == SEEDS // BATCHES and views > 4 * seeds
 
 
+@pytest.mark.parametrize("seed", [202625], ids=["only an unstamped node has kept its disk"])
+def test_rare_seed(seed):
+    assert run(SIM, "--first", seed, "--seeds", 1).returncode == 0
+
+
 def test_seeds_under_sanitizers_run_exactly_alike():
     sanitized = run(TOP / "build/sanitize/sim/sim", "--first", 20001, "--seeds", 100)
     assert sanitized.returncode == 0, sanitized.stdout + sanitized.stderr

@@ -123,19 +123,23 @@ static bool is_everybody(const struct machine *m, const struct survey *survey)
 /* The nodes with the newest data that is left. */
 static struct nodeset least_stale(const struct machine *m, const struct survey *survey)
 {
-	struct nodeset best = survey->group;
+	struct nodeset best = nodeset_and(survey->group, survey->base->current);
 	uint64_t stamp = 0;
 
+	/* Without any stamp, these at least have kept their disks since the base. */
+	nodeset_for_each(pnn, best) {
+		nodeset_put(&best, pnn, record_of(m, pnn)->view.epoch == survey->base->epoch);
+	}
 	nodeset_for_each(pnn, survey->voting) {
 		if (record_of(m, pnn)->stamp > stamp) {
 			stamp = record_of(m, pnn)->stamp;
 			best = NO_NODES;
 		}
-		if (record_of(m, pnn)->stamp == stamp) {
+		if (record_of(m, pnn)->stamp == stamp && stamp != 0) {
 			nodeset_put(&best, pnn, true);
 		}
 	}
-	return best;
+	return nodeset_is_empty(best) ? survey->group : best;
 }
 
 /* Under the lock a view that came to nothing may have a higher epoch than one that served. */
