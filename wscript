@@ -8,7 +8,8 @@ VERSION = "0.1.0"
 top = "."
 out = "build"
 
-PACKAGES = ["talloc", "tevent", "libibverbs", "librdmacm", "popt", "jansson", "gnutls"]
+PACKAGES = ["talloc", "tevent", "tdb", "libibverbs", "librdmacm", "popt", "jansson", "gnutls",
+            "nettle"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wshadow", "-Wformat=2", "-Wvla",
             "-Wstrict-prototypes", "-Wmissing-prototypes"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -55,7 +56,7 @@ def build(bld: Any) -> None:
 
     library("ibwrapper", "ib/*.c", "talloc tevent libibverbs librdmacm", "-fvisibility=hidden")
     program_per_file("examples", "examples/ibw_*.c", "ibwrapper")
-    library("common", "common/*.c", "talloc tevent")
+    library("common", "common/*.c", "talloc tevent tdb nettle")
     library("client", "client/*.c", "common")
     library("server", "server/**/*.c", "common ibwrapper gnutls")
     program("bin/ctdbd", "server/main.c", "server popt")

@@ -22,6 +22,10 @@ static bool decode_body(struct reader *in, struct packet *packet)
 		packet->key = read_bytes(in, first);
 		packet->data = read_bytes(in, second);
 		return true;
+	case CTDB_REPLY_CALL:
+		packet->status = (int32_t)read_u32(in);
+		packet->data = read_bytes(in, read_u32(in));
+		return true;
 	case CTDB_REPLY_ERROR:
 		packet->status = (int32_t)read_u32(in);
 		packet->text = read_bytes(in, read_u32(in));
@@ -107,6 +111,10 @@ static void encode_body(const struct packet *packet, struct writer *out, struct 
 		write_u32(out, packet->data.size);
 		parts[0] = packet->key;
 		parts[1] = packet->data;
+		break;
+	case CTDB_REPLY_CALL:
+		write_u32(out, packet->status);
+		write_u32(out, packet->data.size);
 		break;
 	case CTDB_REPLY_ERROR:
 		write_u32(out, packet->status);

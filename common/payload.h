@@ -53,6 +53,12 @@ struct ctdb_latency {
 
 #define CTDB_BUCKETS 16
 
+struct ctdb_lock_statistics {
+	uint32_t num_calls, num_current, num_pending, num_failed;
+	struct ctdb_latency latency;
+	uint32_t buckets[CTDB_BUCKETS];
+};
+
 struct ctdb_statistics {
 	uint32_t num_clients, frozen, recovering;
 	uint32_t client_packets_sent, client_packets_recv;
@@ -69,11 +75,7 @@ struct ctdb_statistics {
 		uint32_t call, control, traverse;
 	} timeouts;
 	struct ctdb_latency reclock_ctdbd, reclock_recd;
-	struct {
-		uint32_t num_calls, num_current, num_pending, num_failed;
-		struct ctdb_latency latency;
-		uint32_t buckets[CTDB_BUCKETS];
-	} locks;
+	struct ctdb_lock_statistics locks;
 	uint32_t total_calls, pending_calls, childwrite_calls, pending_childwrite_calls;
 	uint32_t memory_used, unused, max_hop_count;
 	uint32_t hop_count_buckets[CTDB_BUCKETS];

@@ -165,8 +165,13 @@ static struct list *first_after(struct list *head, uint64_t due_ns)
 
 void timer_start(struct timer *timer, uint64_t delay_ms)
 {
+	timer_start_at(timer, clock_now_ns() + delay_ms * NS_PER_MS);
+}
+
+void timer_start_at(struct timer *timer, uint64_t due_ns)
+{
 	timer_stop(timer);
-	timer->due_ns = clock_now_ns() + delay_ms * NS_PER_MS;
+	timer->due_ns = MAX(due_ns, 1); /* To a timerfd, 0 means never. */
 	/* Appending to an element inserts before it. */
 	list_append(first_after(&timer->timers->running, timer->due_ns), &timer->link);
 	arm(timer->timers);

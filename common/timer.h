@@ -21,5 +21,6 @@ struct timer *timer_new(TALLOC_CTX *mem_ctx, struct timers *timers, timer_fn fn,
 
 /* Starts the timer afresh. Cannot fail, and as a rule makes no system call. */
 void timer_start(struct timer *timer, uint64_t delay_ms);
+void timer_start_at(struct timer *timer, uint64_t due_ns); /* By clock_now_ns(). */
 void timer_stop(struct timer *timer);
 bool timer_is_running(const struct timer *timer);

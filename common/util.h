@@ -1,8 +1,10 @@
 /* Small things that every folder needs. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/uio.h>
 
@@ -21,6 +23,11 @@ struct bytes {
 static inline struct bytes bytes_of(const void *data, size_t size)
 {
 	return (struct bytes){ .data = data, .size = size };
+}
+
+static inline bool bytes_equal(struct bytes a, struct bytes b)
+{
+	return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
 static inline struct iovec iov_of(const void *data, size_t size)
