@@ -5,10 +5,8 @@ import struct
 
 import pytest
 
-from tests.support.protocol import DISCONNECTED, UNHEALTHY, Control
+from tests.support.protocol import GONE, Control
 from tools.cluster import STOCK_CTDB, TOP, wait_for
-
-GONE = DISCONNECTED | UNHEALTHY
 
 
 def reason(client, pnn):
@@ -17,10 +15,6 @@ def reason(client, pnn):
 
 def wait_reason(client, pnn, text):
     wait_for(f'the reason "{text}"', lambda: text in reason(client, pnn))
-
-
-def wait_flags(client, flags):
-    wait_for(f"the flags {flags}", lambda: client.flags() == flags and client.generation() > 1)
 
 
 def state_file(node):
@@ -46,9 +40,9 @@ def test_orderly_shutdowns_lend_votes_until_the_nodes_return(make_cluster, conne
     cluster.start()
     client = connect(cluster[2])
     cluster[0].stop()
-    wait_flags(client, [GONE, 0, 0])
+    client.wait_flags([GONE, 0, 0])
     cluster[1].stop()
-    wait_flags(client, [GONE, GONE, 0])
+    client.wait_flags([GONE, GONE, 0])
     assert "paused" not in cluster[2].log()
 
     # The loan is on both disks: the lenders wait for the borrower, who needs neither.
@@ -60,14 +54,14 @@ def test_orderly_shutdowns_lend_votes_until_the_nodes_return(make_cluster, conne
     cluster[1].kill()
     cluster[2].start()
     client = connect(cluster[2])
-    wait_flags(client, [GONE, GONE, 0])
+    client.wait_flags([GONE, GONE, 0])
 
     cluster[0].start()
     cluster[1].start()
     cluster.wait_healthy()
     assert cluster[2].ctdb("recover").returncode == 0
     cluster[2].kill()
-    wait_flags(connect(cluster[0]), [0, 0, GONE])
+    connect(cluster[0]).wait_flags([0, 0, GONE])
 
 
 @pytest.mark.parametrize("lost", [0, 1])
@@ -77,7 +71,7 @@ def test_of_two_nodes_the_lower_breaks_the_tie(make_cluster, connect, brief, los
     client = connect(cluster[1 - lost])
     cluster[lost].kill()
     if lost == 1:
-        wait_flags(client, [0, GONE])
+        client.wait_flags([0, GONE])
     else:
         wait_reason(client, 1, "has 1 of 2 votes")
 
@@ -88,7 +82,7 @@ def test_force_quorum(make_cluster, connect, brief):
     client = connect(cluster[2])
     assert "nothing to force" in client.call(Control.FORCE_QUORUM).error
     cluster[0].kill()
-    wait_flags(client, [GONE, 0, 0])
+    client.wait_flags([GONE, 0, 0])
     cluster[1].kill()
     wait_reason(client, 2, "waiting for a majority")
     assert cluster[2].ctdb("force-quorum").returncode == 0
@@ -137,7 +131,7 @@ def test_node_of_another_cluster_waits_for_the_operator(make_cluster, connect, b
     for node in cluster.nodes[:2]:
         node.start()
     client = connect(cluster[0])
-    wait_flags(client, [0, 0, GONE])
+    client.wait_flags([0, 0, GONE])
     cluster[2].start()
     wait_reason(client, 2, "belongs to another cluster")
     wait_reason(connect(cluster[2]), 0, "belongs to another cluster")

@@ -6,15 +6,10 @@ from pathlib import Path
 import pytest
 
 from tests.support.clusters import BOTH_LINKS
-from tests.support.protocol import DISCONNECTED, UNHEALTHY, Control, tunable
+from tests.support.protocol import GONE, Control, tunable
 from tools.cluster import wait_for
 
 pytestmark = pytest.mark.parametrize("links", BOTH_LINKS)
-GONE = DISCONNECTED | UNHEALTHY
-
-
-def wait_flags(client, flags):
-    wait_for(f"the flags {flags}", lambda: client.flags() == flags)
 
 
 def test_nodes_start_in_any_order(make_cluster, connect, links, brief):
@@ -24,7 +19,7 @@ def test_nodes_start_in_any_order(make_cluster, connect, links, brief):
     assert last.flags()[:2] == [GONE, GONE]
     assert last.call(Control.PING, dest=0) == (-1, b"", "node 0 is disconnected")
     cluster[0].start()
-    wait_flags(last, [0, GONE, 0])
+    last.wait_flags([0, GONE, 0])
     cluster[1].start()
     cluster.wait_healthy()
     for node in cluster.nodes:
@@ -39,7 +34,7 @@ def test_killed_node_fails_requests_and_comes_back(cluster, connect):
     client.sync()
     cluster[0].kill()
     assert [client.reply(reqid).status for reqid in pending] == [-1, -1]
-    wait_flags(client, [GONE, 0, 0])
+    client.wait_flags([GONE, 0, 0])
     assert client.generation() != generation
     client.sync(2)
 
@@ -54,7 +49,7 @@ def test_silent_node_is_given_up_and_taken_back(make_cluster, connect, brief):
     client = connect(cluster[0])
     cluster[2].send_signal(signal.SIGSTOP)
     assert client.call(Control.PING, dest=2) == (-1, b"", "node 2 was lost before it answered")
-    wait_flags(client, [0, 0, GONE])
+    client.wait_flags([0, 0, GONE])
     counters = client.counters()
     assert counters["keepalive_sent"] > 0 and counters["keepalive_recv"] > 0
 

@@ -5,12 +5,10 @@ import struct
 import pytest
 
 from tests.support.protocol import (
-    BANNED, DELETED, DISABLED, DISCONNECTED, SRVID_RECONFIGURE, STOPPED, UNHEALTHY, Control,
-    tunable)
+    BANNED, DELETED, DISABLED, DISCONNECTED, GONE, SRVID_RECONFIGURE, STOPPED, Control, tunable)
 from tools.cluster import STOCK_CTDB, wait_for
 
 both_programs = pytest.mark.parametrize("program", [None, STOCK_CTDB], ids=["ours", "debian"])
-GONE = DISCONNECTED | UNHEALTHY
 
 
 def succeed(node, *args, program=None):

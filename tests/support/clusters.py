@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.network import LabNetwork, Network
 from tests.support.protocol import Client
+from tests.support.user import User
 from tools.cluster import SANITIZED, Cluster, lab_addresses, loopback_addresses
 
 # For `@pytest.mark.parametrize("links", BOTH_LINKS)`.
@@ -87,6 +88,20 @@ def connect():
     yield connect_to
     for client in clients:
         client.close()
+
+
+@pytest.fixture
+def make_user(make_cluster):
+    """Gives a function that starts a database client on a node. They end before the daemons."""
+    users = []
+
+    def make(node):
+        users.append(User(node))
+        return users[-1]
+
+    yield make
+    for user in users:
+        user.close()
 
 
 @pytest.fixture

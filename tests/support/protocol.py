@@ -5,10 +5,11 @@ import struct
 from collections import deque, namedtuple
 from enum import IntEnum
 
-from tools.cluster import PATIENCE_S
+from tools.cluster import PATIENCE_S, wait_for
 
 MAGIC = 0x43544442
-REQ_CALL, REPLY_ERROR, REQ_MESSAGE, REQ_CONTROL, REPLY_CONTROL, REQ_TUNNEL = 0, 4, 5, 7, 8, 10
+REQ_CALL, REPLY_CALL, REPLY_ERROR = 0, 1, 4
+REQ_MESSAGE, REQ_CONTROL, REPLY_CONTROL, REQ_TUNNEL = 5, 7, 8, 10
 CURRENT, BROADCAST_ALL, BROADCAST_ACTIVE, BROADCAST_CONNECTED = range(0xF0000001, 0xF0000005)
 NOREPLY = 1
 SRVID_ALL = 2**64 - 1
@@ -16,6 +17,7 @@ SRVID_LEADER = 0xF101 << 48
 SRVID_RECONFIGURE = 0xF200 << 48
 SRVID_SAMBA_PROCESS = 0xFE << 56 | 2
 DISCONNECTED, UNHEALTHY, DISABLED, BANNED, DELETED, STOPPED = 1, 2, 4, 8, 0x10, 0x20
+GONE = DISCONNECTED | UNHEALTHY
 MIB = 1 << 20
 
 Control = IntEnum("Control", dict(
@@ -28,7 +30,13 @@ Control = IntEnum("Control", dict(
     ECHO_DATA=156, SET_RECMODE=16, RELOAD_NODES_FILE=72, GET_CAPABILITIES=80, GET_RECLOCK_FILE=99,
     STOP_NODE=101, CONTINUE_NODE=102, SET_LMASTERROLE=104, SET_RECMASTERROLE=105,
     SET_BAN_STATE=109, GET_BAN_STATE=110, DISABLE_NODE=157, ENABLE_NODE=158, GET_REASON=1000,
-    FORCE_QUORUM=1001))
+    FORCE_QUORUM=1001, GETDBPATH=4, GET_DBMAP=9, DB_ATTACH=18, TRAVERSE_START=20, GET_DBNAME=25,
+    ENABLE_SEQNUM=26, DB_ATTACH_PERSISTENT=61, UPDATE_RECORD=63, WIPE_DATABASE=67,
+    TRANS3_COMMIT=119, GET_DB_SEQNUM=120, DB_SET_HEALTHY=121, DB_GET_HEALTH=122,
+    SCHEDULE_FOR_DELETION=128, SET_DB_READONLY=129, TRAVERSE_START_EXT=131, GET_DB_STATISTICS=132,
+    SET_DB_STICKY=133, DB_DETACH=139, DB_FREEZE=141, DB_THAW=142, DB_TRANSACTION_START=143,
+    DB_TRANSACTION_COMMIT=144, DB_PUSH_START=147, DB_PUSH_CONFIRM=148, DB_OPEN_FLAGS=149,
+    DB_ATTACH_REPLICATED=150, DB_VACUUM=155, PUSH_RECORD=162))
 
 Header = namedtuple("Header", "length magic version generation operation destnode srcnode reqid")
 Reply = namedtuple("Reply", "status data error")
@@ -115,6 +123,13 @@ class Client(Framed):
             assert header.reqid not in self.replies
             self.replies[header.reqid] = Reply(status, body[12:12 + size],
                                                body[12 + size:12 + size + error_size].decode())
+        elif header.operation in (REPLY_CALL, REPLY_ERROR):
+            status, size = struct.unpack_from("iI", body)
+            data = body[8:8 + size]
+            assert header.reqid not in self.replies
+            self.replies[header.reqid] = (
+                Reply(status, data, "") if header.operation == REPLY_CALL
+                else Reply(status, b"", data.rstrip(b"\0").decode()))
         else:
             assert header.operation == REQ_MESSAGE
             srvid, size = struct.unpack_from("=QI", body)
@@ -170,6 +185,10 @@ class Client(Framed):
 
     def generation(self):
         return struct.unpack_from("I", self.fetch(Control.GETVNNMAP))[0]
+
+    def wait_flags(self, flags):
+        """Until a view has formed in which the nodes have these flags."""
+        wait_for(f"the flags {flags}", lambda: self.flags() == flags and self.generation() > 1)
 
     def counters(self, dest=CURRENT):
         return parse_counters(self.fetch(Control.STATISTICS, dest=dest))
