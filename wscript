@@ -63,7 +63,9 @@ def build(bld: Any) -> None:
     program("bin/ctdb", "client/cli/*.c", "client popt jansson")
     library("harness", "tests/harness/*.c", "client server popt jansson")
     program("bin/ctdb-harness", "tests/harness/main.c", "harness")
-    program("bench/load", "tests/bench/*.c", "common")
+    library("bench", "tests/bench/samples.c tests/bench/session.c", "common")
+    program("bench/load", "tests/bench/load.c", "bench")
+    program("bench/db-load", "tests/bench/db_load/*.c", "bench")
 
     program("sim/sim", "tests/sim/*.c", "server popt")
 

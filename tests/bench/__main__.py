@@ -1,17 +1,30 @@
 """Measures Ferry against its targets, and exits with 1 if it misses one."""
 import argparse
 from collections.abc import Callable
+from contextlib import suppress
 
-from tests.bench import failover, idle, messages, rdma_work, start, under_load
-from tests.bench.compare import Effort
+from tests.bench import (
+    failover, idle, memory, messages, rdma_work, records, stall, start, under_load)
+from tests.bench.compare import Effort, NoSuchRow
 from tools.command import run_command
 
 # A suite is a module whose `run` prints its table and returns whether it met its targets.
 Suites = dict[str, Callable[[Effort], bool]]
+DATABASE_SUITES: Suites = {"records": records.run, "stall": stall.run, "memory": memory.run}
 HOST_SUITES: Suites = {"messages": messages.run, "failover": failover.run, "start": start.run,
-                       "idle": idle.run, "load": under_load.run}
+                       "idle": idle.run, "load": under_load.run, **DATABASE_SUITES}
 RDMA_SUITES: Suites = {"rdma-work": rdma_work.run}
 ONLY_BY_NAME = ["load"]
+
+
+def run_suites(suites: list[Callable[[Effort], bool]], effort: Effort) -> bool:
+    met = []
+    for suite in suites:
+        with suppress(NoSuchRow):
+            met.append(suite(effort))
+    if not met:
+        raise RuntimeError(f'no row to measure has "{effort.row}" in its title')
+    return all(met)
 
 
 def main() -> int:
@@ -21,11 +34,19 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=1, help="the length of each (1)")
     parser.add_argument("--minutes", type=float, default=Effort.minutes,
                         help="the length of the load suite, which runs only if named (%(default)s)")
+    parser.add_argument("--row", default="", metavar="TEXT",
+                        help="of the database suites, only the rows with TEXT in their title")
+    parser.add_argument("--daemon", choices=["ferry", "stock"],
+                        help="the database suites, for this daemon alone")
     parser.add_argument("suites", nargs="*", metavar="SUITE",
                         help=f"only these, of: {', '.join(HOST_SUITES)}; "
                              f"with --rdma: {', '.join(RDMA_SUITES)}")
     args = parser.parse_args()
     suites = RDMA_SUITES if args.rdma else HOST_SUITES
+    if args.row or args.daemon:
+        if args.rdma:
+            parser.error("--row and --daemon do not go with --rdma")
+        suites = DATABASE_SUITES
     if args.rounds < 1 or not args.seconds >= 0.01:
         parser.error("it takes at least 1 round of 0.01 seconds")
     if not args.minutes > 0:
@@ -33,8 +54,9 @@ def main() -> int:
     if not set(args.suites) <= set(suites):
         parser.error(f"the suites are: {', '.join(suites)}")
     names = args.suites or [name for name in suites if name not in ONLY_BY_NAME]
-    met = [suites[name](Effort(args.rounds, args.seconds, args.minutes)) for name in names]
-    return 0 if all(met) else 1
+    effort = Effort(args.rounds, args.seconds, args.minutes, args.row,
+                    ferry=args.daemon != "stock", stock=args.daemon != "ferry")
+    return 0 if run_suites([suites[name] for name in names], effort) else 1
 
 
 if __name__ == "__main__":

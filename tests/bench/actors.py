@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -45,16 +45,23 @@ def keep_disk_busy(directory: str) -> None:
 
 
 @contextmanager
-def actor(part: Callable[..., None], *args: Path) -> Iterator["subprocess.Popen[bytes]"]:
-    """Runs a function of this module in a process of its own."""
-    with subprocess.Popen([sys.executable, "-m", __name__, part.__name__, *args], cwd=TOP,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+def started(*command: object, quiet: bool = False) -> Iterator["subprocess.Popen[bytes]"]:
+    """Runs a program, from when it has printed its first line."""
+    with subprocess.Popen(list(map(str, command)), cwd=TOP, bufsize=0, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE,
+                          stderr=subprocess.DEVNULL if quiet else None) as process:
         try:
             if process.stdout is None or not process.stdout.readline():
-                raise RuntimeError(f"{part.__name__} did not start")
+                raise RuntimeError(f"did not start: {process.args!r}")
             yield process
         finally:
             process.kill()
+
+
+def actor(part: Callable[..., None],
+          *args: Path) -> AbstractContextManager["subprocess.Popen[bytes]"]:
+    """Runs a function of this module in a process of its own."""
+    return started(sys.executable, "-m", __name__, part.__name__, *args)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,16 @@ class Effort:
     rounds: int
     seconds: float  # Of one measurement.
     minutes: float = 10  # Of the load suite.
+    row: str = ""  # Only the rows with this in their title.
+    ferry: bool = True
+    stock: bool = True
+
+    def wants(self, title: str) -> bool:
+        return self.row.lower() in title.lower()
+
+
+class NoSuchRow(Exception):
+    """The effort leaves nothing of a suite."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +38,24 @@ class Row:
     key: str
     target: float | None
     more_is_better: bool = False
+    floor: float | None = None  # Instead of a target: the least for Ferry's own figure.
 
     def ratio(self, ferry: Sequence[float], stock: Sequence[float]) -> float:
         ratio = median(ferry) / median(stock)
         return ratio if self.more_is_better else 1 / ratio
 
     def is_met(self, ferry: Sequence[float], stock: Sequence[float]) -> bool:
-        return self.target is None or self.ratio(ferry, stock) >= self.target
+        if not self.goal(ferry, stock):
+            return True
+        if self.target is None:
+            return median(ferry) >= (self.floor or 0)
+        return self.ratio(ferry, stock) >= self.target
+
+    def goal(self, ferry: Sequence[float], stock: Sequence[float]) -> str:
+        """Empty unless these figures can be judged."""
+        if self.floor is not None and ferry:
+            return f"{self.floor:g}"
+        return f"{self.target:.1f}x" if self.target is not None and ferry and stock else ""
 
 
 @dataclass(frozen=True)
@@ -81,6 +102,8 @@ def print_table(lines: Sequence[Sequence[str]]) -> None:
 
 
 def with_spread(values: Sequence[float], digits: int = 0) -> str:
+    if not values:
+        return ""
     middle, lowest, highest = ("never" if value == math.inf else f"{value:,.{digits}f}"
                                for value in (median(values), min(values), max(values)))
     return middle if len(values) == 1 else f"{middle} ({lowest} to {highest})"
@@ -89,28 +112,28 @@ def with_spread(values: Sequence[float], digits: int = 0) -> str:
 def judge(heading: str, rows: Sequence[Limited], digits: int = 0) -> bool:
     """Prints the table, and returns whether every limit is kept."""
     print_table([[f"{heading}: median (lowest to highest)", "Ferry", "Stock", "Target", ""],
-                 *([row.title, with_spread(row.ferry, digits),
-                    with_spread(row.stock, digits) if row.stock else "",
+                 *([row.title, with_spread(row.ferry, digits), with_spread(row.stock, digits),
                     *(["", ""] if row.limit is None else [f"{row.limit:,}", verdict(row.is_met())])]
                    for row in rows)])
     return all(row.is_met() for row in rows)
 
 
 def describe(row: Row, ferry: Sequence[float], stock: Sequence[float]) -> list[str]:
-    judged = ["", ""] if row.target is None else [f"{row.target:.1f}x",
-                                                  verdict(row.is_met(ferry, stock))]
-    return [row.title, with_spread(ferry), with_spread(stock), f"{row.ratio(ferry, stock):.2f}x",
-            *judged]
+    goal = row.goal(ferry, stock)
+    return [row.title, with_spread(ferry), with_spread(stock),
+            f"{row.ratio(ferry, stock):.2f}x" if ferry and stock else "",
+            goal, verdict(row.is_met(ferry, stock)) if goal else ""]
 
 
-def compare(works: Sequence[Work], ferry: Cluster, stock: Cluster, effort: Effort) -> bool:
+def compare(works: Sequence[Work], ferry: Cluster | None, stock: Cluster | None,
+            effort: Effort) -> bool:
     """Prints the table, and returns whether every target is met."""
-    values: dict[Row, dict[Cluster, list[float]]] = {
+    values: dict[Row, dict[Cluster | None, list[float]]] = {
         row: {ferry: [], stock: []} for work in works for row in work.rows}
     for number in range(effort.rounds):
         print(f"Round {number + 1} of {effort.rounds}", file=sys.stderr)
         for work in works:
-            for cluster in (stock, ferry) if number % 2 else (ferry, stock):
+            for cluster in filter(None, (stock, ferry) if number % 2 else (ferry, stock)):
                 figures = work.measure(cluster, effort.seconds)
                 for row in work.rows:
                     values[row][cluster].append(figures[row.key])

@@ -30,29 +30,45 @@ class Case:
         return f"{self.fault}, {'leader' if self.leader else 'follower'}, {self.setup}"
 
 
-def measure(case: Case, daemon: Daemon) -> float:
-    """On a fresh cluster, with a client on the victim that has to be fenced."""
-    with ExitStack() as stack:
-        network = stack.enter_context(closing(Network(3))) if case.fault == CUT else None
-        cluster = stack.enter_context(laid_out(daemon, case.setup, network))
-        start_healthy(cluster, daemon)
-        leader = leader_of(cluster)
-        victim = leader if case.leader else random.choice(
-            [node for node in cluster.nodes if node is not leader])
-        stack.enter_context(actor(be_guarded, victim.socket))
-        survivors = stack.enter_context(connected(
-            [node for node in cluster.nodes if node is not victim]))
+class Stage:
+    """A fresh, healthy cluster, in which one node is about to fail."""
+
+    def __init__(self, stack: ExitStack, case: Case, daemon: Daemon) -> None:
+        self.stack, self.case, self.daemon = stack, case, daemon
+        self.network = stack.enter_context(closing(Network(3))) if case.fault == CUT else None
+        self.cluster = stack.enter_context(laid_out(daemon, case.setup, self.network))
+        start_healthy(self.cluster, daemon)
+        leader = leader_of(self.cluster)
+        self.victim = leader if case.leader else random.choice(
+            [node for node in self.cluster.nodes if node is not leader])
+        self.survivors = [node for node in self.cluster.nodes if node is not self.victim]
+
+    def fail_over(self) -> float:
+        """Brings the fault about, and returns the milliseconds until the others have gone on."""
+        clients = self.stack.enter_context(connected(self.survivors))
         time.sleep(random.uniform(0, PHASE_S))
-        old = {client.generation() for client in survivors.values()}
-        stack.callback(victim.kill)
+        old = {client.generation() for client in clients.values()}
+        self.stack.callback(self.victim.kill)
 
         since = time.monotonic()
-        if network:
-            network.cut(victim.pnn)
+        if self.network:
+            self.network.cut(self.victim.pnn)
         else:
-            victim.send_signal(signal.SIGKILL if case.fault == KILL else signal.SIGSTOP)
-        took = ms_until(lambda: agreed_generation(survivors) not in {None, *old}, since, daemon)
+            self.victim.send_signal(signal.SIGKILL if self.case.fault == KILL else signal.SIGSTOP)
+        return ms_until(lambda: agreed_generation(clients) not in {None, *old}, since, self.daemon)
+
+
+def measure(case: Case, daemon: Daemon) -> float:
+    """With a client on the victim that has to be fenced."""
+    with ExitStack() as stack:
+        stage = Stage(stack, case, daemon)
+        stack.enter_context(actor(be_guarded, stage.victim.socket))
+        took = stage.fail_over()
     return took
+
+
+def silent_fault() -> str:
+    return CUT if os.geteuid() == 0 else HANG
 
 
 def limits_ms(silent: str) -> dict[Case, float]:
@@ -63,7 +79,7 @@ def limits_ms(silent: str) -> dict[Case, float]:
 
 
 def run(effort: Effort) -> bool:
-    limits = limits_ms(CUT if os.geteuid() == 0 else HANG)
+    limits = limits_ms(silent_fault())
     ferry: dict[Case, list[float]] = {case: [] for case in limits}
     for number in range(effort.rounds):
         print(f"Round {number + 1} of {effort.rounds}", file=sys.stderr)

@@ -37,10 +37,13 @@ def processes() -> dict[int, Process]:
     return found
 
 
+def family(pid: int, everyone: dict[int, Process]) -> list[int]:
+    return [pid, *(member for child, process in everyone.items() if process.parent == pid
+                   for member in family(child, everyone))]
+
+
 def family_cpu_s(pid: int, everyone: dict[int, Process]) -> float:
-    return everyone[pid].cpu_s + sum(family_cpu_s(child, everyone)
-                                     for child, process in everyone.items()
-                                     if process.parent == pid)
+    return sum(everyone[member].cpu_s for member in family(pid, everyone))
 
 
 def measure(clusters: Sequence[Cluster], seconds: float) -> list[float]:

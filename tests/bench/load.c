@@ -10,9 +10,8 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/wire.h"
+#include "tests/bench/samples.h"
 #include "tests/bench/session.h"
-
-#define MAX_SAMPLES 4000000
 
 /* A flood has at most this much under way, which the receiver reports in quarters. */
 #define WINDOW_MESSAGES 8192
@@ -83,34 +82,6 @@ static void end_partner(void)
 	}
 }
 
-static int compare_u64(const void *a, const void *b)
-{
-	uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
-
-	return (first > second) - (first < second);
-}
-
-static void time_exchanges(void (*exchange)(uint64_t number))
-{
-	static uint64_t samples_ns[MAX_SAMPLES];
-	uint64_t now_ns = clock_now_ns(), end_ns = now_ns + duration_ns;
-	size_t count = 0, median, p99;
-
-	do {
-		uint64_t before_ns = now_ns;
-
-		exchange(count);
-		now_ns = clock_now_ns();
-		samples_ns[count++] = now_ns - before_ns;
-	} while (now_ns < end_ns && count < MAX_SAMPLES);
-
-	qsort(samples_ns, count, sizeof(samples_ns[0]), compare_u64);
-	median = count / 2;
-	p99 = count * 99 / 100;
-	printf("{\"count\": %zu, \"p50_us\": %.2f, \"p99_us\": %.2f}\n", count,
-	       (double)samples_ns[median] / 1000, (double)samples_ns[p99] / 1000);
-}
-
 static void exchange_control(UNUSED uint64_t number)
 {
 	if (session_control(&near, far.pnn, CTDB_CONTROL_GET_PNN, 0) != (int32_t)far.pnn) {
@@ -120,7 +91,7 @@ static void exchange_control(UNUSED uint64_t number)
 
 static void measure_control(void)
 {
-	time_exchanges(exchange_control);
+	time_operations(exchange_control, duration_ns);
 }
 
 static void exchange_message(uint64_t number)
@@ -139,7 +110,7 @@ static void echo(UNUSED int fd)
 static void measure_round_trip(void)
 {
 	start_partner(echo);
-	time_exchanges(exchange_message);
+	time_operations(exchange_message, duration_ns);
 	end_partner();
 }
 

@@ -8,7 +8,7 @@
 
 #include "common/wire.h"
 
-#define PATIENCE_S 30
+#define PATIENCE_S 60
 
 void limit_waiting(int fd)
 {
@@ -96,19 +96,22 @@ void session_receive(struct session *session, struct packet *packet)
 	}
 }
 
+void session_ask(struct session *session, struct packet *packet)
+{
+	uint32_t opcode = packet->opcode;
+
+	packet->operation = CTDB_REQ_CONTROL;
+	session_send(session, packet);
+	session_receive(session, packet);
+	if (packet->operation != CTDB_REPLY_CONTROL) {
+		errx(1, "control %u was answered with operation %u", opcode, packet->operation);
+	}
+}
+
 int32_t session_control(struct session *session, uint32_t pnn, uint32_t opcode, uint64_t srvid)
 {
-	struct packet packet = {
-		.operation = CTDB_REQ_CONTROL,
-		.destnode = pnn,
-		.opcode = opcode,
-		.srvid = srvid,
-	};
+	struct packet packet = { .destnode = pnn, .opcode = opcode, .srvid = srvid };
 
-	session_send(session, &packet);
-	session_receive(session, &packet);
-	if (packet.operation != CTDB_REPLY_CONTROL) {
-		errx(1, "control %u was answered with operation %u", opcode, packet.operation);
-	}
+	session_ask(session, &packet);
 	return packet.status;
 }

@@ -23,6 +23,9 @@ void session_send(struct session *session, const struct packet *packet);
 /* The packet lasts until the next call. */
 void session_receive(struct session *session, struct packet *packet);
 
+/* Sends `packet` as a control, and replaces it with the reply. */
+void session_ask(struct session *session, struct packet *packet);
+
 /* Runs a control that has no data, and returns its status. */
 int32_t session_control(struct session *session, uint32_t pnn, uint32_t opcode, uint64_t srvid);
 

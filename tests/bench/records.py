@@ -1,0 +1,54 @@
+"""Migration, contention and commits, on three loopback TCP nodes."""
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+from functools import partial
+
+from tests.bench.compare import Effort, Figures, NoSuchRow, Row, Work, compare
+from tests.bench.watch import FERRY, STOCK, Daemon, Setup, laid_out, start_healthy
+from tools.cluster import RELEASE, Cluster
+
+DB_LOAD = RELEASE.parent / "bench/db-load"
+
+
+def load(work: str, keys: int, cluster: Cluster, seconds: float = 0) -> Figures:
+    figures: Figures = json.loads(subprocess.check_output(
+        [DB_LOAD, work, str(keys), f"{seconds * 1000:.0f}",
+         *(node.socket for node in cluster.nodes)]))
+    return figures
+
+
+def writers(keys: int, name: str, target: float | None) -> Work:
+    return Work(partial(load, "write", keys), [
+        Row(f"12 writers, {name}, per s", "per_s", target, more_is_better=True),
+        Row(f"12 writers, {name}, least % of a fair share", "least_percent", None,
+            more_is_better=True, floor=50)])
+
+
+WORKS = [
+    Work(partial(load, "migrate", 100),
+         [Row("Migration, median us", "p50_us", 1.3), Row("Migration, p99 us", "p99_us", None)]),
+    writers(1000, "1,000 keys", 1.5),
+    writers(1, "hot key", None),
+    Work(partial(load, "commit", 100),
+         [Row("Commit, median us", "p50_us", 2.0), Row("Commit, p99 us", "p99_us", None)]),
+]
+
+
+def healthy_cluster(stack: ExitStack, daemon: Daemon) -> Cluster:
+    print(f"Starting 3 nodes of {daemon.ctdbd}", file=sys.stderr)
+    cluster = stack.enter_context(laid_out(daemon, Setup()))
+    start_healthy(cluster, daemon)
+    return cluster
+
+
+def run(effort: Effort) -> bool:
+    works = [work for work in WORKS if any(effort.wants(row.title) for row in work.rows)]
+    if not works:
+        raise NoSuchRow
+    with ExitStack() as stack:
+        ferry = healthy_cluster(stack, FERRY) if effort.ferry else None
+        stock = healthy_cluster(stack, STOCK) if effort.stock else None
+        met = compare(works, ferry, stock, effort)
+    return met
