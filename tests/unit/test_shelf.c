@@ -778,6 +778,17 @@ static void empties_after_a_killed_client(void **state)
 	must(rig->b, CHECK, 0, 0);
 }
 
+static bool disk_is_full;
+
+/* Takes the place of the C library's, which libtdb calls to extend the file. */
+int posix_fallocate(int fd, off_t offset, off_t len)
+{
+	if (disk_is_full) {
+		return ENOSPC;
+	}
+	return fallocate(fd, 0, offset, len) == 0 ? 0 : errno;
+}
+
 static void reports_a_lack_of_space(void **state)
 {
 	struct rig *rig = *state;
@@ -785,6 +796,11 @@ static void reports_a_lack_of_space(void **state)
 	int written, made;
 
 	assert_int_equal(put(rig, 1, 100), 0);
+	disk_is_full = true;
+	written = put(rig, 1, MIB);
+	disk_is_full = false;
+	assert_int_equal(written, ENOSPC);
+
 	signal(SIGXFSZ, SIG_IGN);
 	limit_file_size(file_size(rig));
 	written = put(rig, 1, MIB);

@@ -195,6 +195,10 @@ static int store(struct tdb_shelf *self, const struct ctdb_record *record)
 
 	if (tdb_storev(begin_call(self), data_of(record->key.data, record->key.size), parts,
 		       record->value.size > 0 ? 2 : 1, TDB_REPLACE) != 0) {
+		/* A full disk is the one failure that libtdb neither logs nor names. */
+		if (self->complaint[0] == '\0') {
+			self->complaint_errno = ENOSPC;
+		}
 		return call_failed(self, "write to");
 	}
 	tdb_shelf_raise_seqnum(&self->shelf);
