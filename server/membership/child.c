@@ -28,11 +28,7 @@ struct child {
 	struct tevent_fd *ending;
 };
 
-static const struct part {
-	const char *name;
-	int arg_count;
-	int (*run)(const struct child_start *start);
-} parts[] = {
+static const struct child_part parts[] = {
 	{ GUARD_NAME, GUARD_ARG_COUNT, guard_process_run },
 	{ KEEPER_NAME, KEEPER_ARG_COUNT, keeper_process_run },
 };
@@ -52,7 +48,7 @@ static void ignore_signals(void)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-static int play(const struct part *part, const char *const *args)
+static int play(const struct child_part *part, const char *const *args)
 {
 	struct child_start start = { .args = args, .socket = CHILD_SOCKET };
 	struct ucred daemon;
@@ -69,11 +65,19 @@ static int play(const struct part *part, const char *const *args)
 	return start.daemon >= 0 && getppid() == daemon.pid ? part->run(&start) : 1;
 }
 
+bool child_play(const struct child_part *part, int argc, const char *const *argv, int *status)
+{
+	if (argc != 1 + part->arg_count || strcmp(argv[0], part->name) != 0) {
+		return false;
+	}
+	*status = play(part, argv + 1);
+	return true;
+}
+
 bool child_main(int argc, const char *const *argv, int *status)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		if (argc == 1 + parts[i].arg_count && strcmp(argv[0], parts[i].name) == 0) {
-			*status = play(&parts[i], argv + 1);
+		if (child_play(&parts[i], argc, argv, status)) {
 			return true;
 		}
 	}
@@ -159,13 +163,12 @@ static int start(struct child *child, const char *const *argv, int *socket)
 		close(ends[0]);
 		return ret;
 	}
-	pass_on_scheduling(child->pid);
 	*socket = ends[0];
 	return 0;
 }
 
-int child_spawn(TALLOC_CTX *mem_ctx, const char *const *argv, struct child **child, int *socket,
-		struct error *error)
+int child_spawn_ordinary(TALLOC_CTX *mem_ctx, const char *const *argv, struct child **child,
+			 int *socket, struct error *error)
 {
 	int ret;
 
@@ -180,6 +183,17 @@ int child_spawn(TALLOC_CTX *mem_ctx, const char *const *argv, struct child **chi
 	}
 	talloc_set_destructor(*child, child_destructor);
 	return 0;
+}
+
+int child_spawn(TALLOC_CTX *mem_ctx, const char *const *argv, struct child **child, int *socket,
+		struct error *error)
+{
+	int ret = child_spawn_ordinary(mem_ctx, argv, child, socket, error);
+
+	if (ret == 0) {
+		pass_on_scheduling((*child)->pid);
+	}
+	return ret;
 }
 
 pid_t child_pid(const struct child *child)

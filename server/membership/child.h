@@ -28,6 +28,15 @@ struct child_start {
 	int daemon;		 /* A pidfd. */
 };
 
+struct child_part {
+	const char *name;
+	int arg_count;
+	int (*run)(const struct child_start *start);
+};
+
+/* The same as child_main(), for a part that another folder defines. */
+bool child_play(const struct child_part *part, int argc, const char *const *argv, int *status);
+
 struct child;
 
 /*
@@ -36,6 +45,10 @@ struct child;
  */
 int child_spawn(TALLOC_CTX *mem_ctx, const char *const *argv, struct child **child, int *socket,
 		struct error *error);
+
+/* The same for a child that is not to share the daemon's real-time scheduling. */
+int child_spawn_ordinary(TALLOC_CTX *mem_ctx, const char *const *argv, struct child **child,
+			 int *socket, struct error *error);
 
 pid_t child_pid(const struct child *child);
 void child_kill(struct child *child);
