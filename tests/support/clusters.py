@@ -15,6 +15,14 @@ BOTH_LINKS = ["tcp", pytest.param("ib", marks=pytest.mark.rdma)]
 BOTH_WIRED_LINKS = [pytest.param("tcp", marks=pytest.mark.root), BOTH_LINKS[1]]
 
 
+def stop_and_check(clusters):
+    statuses = [cluster.stop() for cluster in clusters]
+    logs = [node.log() for cluster in clusters for node in cluster.nodes]
+    print(*logs, sep="\n")
+    assert not any(status for each in statuses for status in each.values())
+    assert not any("Sanitizer" in log or "runtime error" in log for log in logs)
+
+
 @pytest.fixture
 def short_dir():
     """Like tmp_path, but short enough to hold unix sockets."""
@@ -61,11 +69,7 @@ def make_cluster(short_dir, links, networks):
         return clusters[-1]
 
     yield make
-    statuses = [cluster.stop() for cluster in clusters]
-    logs = [node.log() for cluster in clusters for node in cluster.nodes]
-    print(*logs, sep="\n")
-    assert not any(status for each in statuses for status in each.values())
-    assert not any("Sanitizer" in log or "runtime error" in log for log in logs)
+    stop_and_check(clusters)
 
 
 @pytest.fixture

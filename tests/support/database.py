@@ -7,7 +7,7 @@ import random
 import struct
 import time
 from collections import namedtuple
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from tests.support.libtdb import Tdb, jenkins_hash
 from tests.support.protocol import (
@@ -217,6 +217,9 @@ class Database:
         self.session.ask(Control.PUSH_RECORD, push_record(generation, self.id, key, record),
                          BROADCAST_ACTIVE, flags=NOREPLY)
 
+    def vacuum(self, full=False):
+        self.session.fetch(Control.DB_VACUUM, struct.pack("I?", self.id, full))
+
     def traverse(self, empty=None):
         with closing(Traverse(self.session.node, self.id, empty)) as records:
             return list(records)
@@ -246,14 +249,16 @@ class Database:
             time.sleep(0.01)
         return before + 1
 
-    def transaction(self, changes):
-        """Under the g_lock. Returns the new sequence number."""
+    @contextmanager
+    def transaction_lock(self):
         name = b"transaction_db_0x%08x\0" % self.id
         self.session.g_lock(name)
-        try:
+        yield
+        self.session.g_unlock(name)
+
+    def transaction(self, changes):
+        with self.transaction_lock():
             return self.commit(changes)
-        finally:
-            self.session.g_unlock(name)
 
 
 class Session(Client):

@@ -43,6 +43,10 @@ Reply = namedtuple("Reply", "status data error")
 Message = namedtuple("Message", "srvid data")
 
 
+class Refused(AssertionError):
+    pass
+
+
 def packet(operation, body, dest=CURRENT, reqid=0, magic=MAGIC, version=1):
     return struct.pack("8I", 32 + len(body), magic, version, 0, operation, dest, 0, reqid) + body
 
@@ -151,7 +155,8 @@ class Client(Framed):
     def fetch(self, *args, **kwargs):
         """The data of a control that must succeed."""
         reply = self.call(*args, **kwargs)
-        assert reply.status == 0, reply
+        if reply.status != 0:
+            raise Refused(reply)
         return reply.data
 
     def listen(self, *srvids):
@@ -186,6 +191,10 @@ class Client(Framed):
     def generation(self):
         return struct.unpack_from("I", self.fetch(Control.GETVNNMAP))[0]
 
+    def tune(self, name, value, *pnns):
+        for pnn in pnns or [CURRENT]:
+            self.fetch(Control.SET_TUNABLE, tunable(name, value), pnn)
+
     def wait_flags(self, flags):
         """Until a view has formed in which the nodes have these flags."""
         wait_for(f"the flags {flags}", lambda: self.flags() == flags and self.generation() > 1)
@@ -205,6 +214,7 @@ def parse_counters(data):
     offsets = dict(num_clients=0, client_sent=12, client_recv=16, node_sent=20, node_recv=24,
                    keepalive_sent=28, keepalive_recv=32, node_message=56, node_control=60,
                    node_reply=64, client_message=76, client_control=80, control_timeouts=92,
-                   memory_used=296, num_recoveries=440, started=448)
+                   client_call=72, total_calls=280, pending_calls=284, memory_used=296,
+                   num_recoveries=440, started=448)
     assert len(data) == 488
     return {name: struct.unpack_from("I", data, at)[0] for name, at in offsets.items()}

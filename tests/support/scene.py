@@ -62,9 +62,14 @@ class Scene:
         for each in self.opened:
             each.close()
 
-    def start(self):
+    def start_bare(self):
+        """Without tenants."""
         self.launch(*self.everyone)
-        self.wait_view(self.everyone)
+        self.first_view = self.wait_view(self.everyone)
+        return self
+
+    def start(self):
+        self.start_bare()
         self.tenants = {pnn: self.add_tenant(pnn) for pnn in self.everyone}
         self.first_view = self.wait_view(self.everyone)
         self.views_before = {pnn: len(logged_views(self[pnn])) for pnn in self.everyone}
