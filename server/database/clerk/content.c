@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "server/database/clerk/files.h"
+#include "server/database/clerk/tell.h"
 
 /* The place in a TDB header that holds the offset of the recovery area. */
 #define RECOVERY_POINTER 44
@@ -313,15 +314,20 @@ int content_tidy(struct content *content, struct error *error)
 	return ret == 0 ? 0 : abandon(content, ret, error);
 }
 
+/* libtdb only complains if its last sync fails, without which a power cut undoes it all. */
 int content_finish(struct content *content, struct error *error)
 {
-	return tdb_transaction_commit(content->tdb) == 0 ? 0 : abandon(content, EIO, error);
+	if (tdb_transaction_commit(content->tdb) != 0 || content->complaint.text[0] != '\0') {
+		return abandon(content, EIO, error);
+	}
+	return 0;
 }
 
 int content_commit(struct content *content, struct bytes records, struct tally *tally,
 		   enum verdict *verdict, struct error *error)
 {
 	int ret = begin(content);
+	size_t size_before;
 
 	if (ret != 0 || (ret = verdict_on_commit(records, look_up, content, verdict)) != 0) {
 		return abandon(content, ret, error);
@@ -330,7 +336,13 @@ int content_commit(struct content *content, struct bytes records, struct tally *
 		tdb_transaction_cancel(content->tdb);
 		return 0;
 	}
+	size_before = tdb_map_size(content->tdb);
 	ret = store_all(content, records, 0, tally);
+
+	/* A file grows by a quarter at once, and may be repacked then. */
+	if (tdb_map_size(content->tdb) > size_before) {
+		tell_working(tdb_map_size(content->tdb));
+	}
 	return ret == 0 ? content_finish(content, error) : abandon(content, ret, error);
 }
 

@@ -5,7 +5,7 @@
 
 static int ledger_destructor(struct ledger *ledger)
 {
-	review_close(ledger);
+	mend_close(ledger);
 	return 0;
 }
 
@@ -49,6 +49,7 @@ int ledger_stamp(struct ledger *ledger, struct standing standing, const struct t
 
 	if (ret == 0) {
 		ledger->known = true;
+		ledger->moved_on = false;
 		ledger->standing = standing;
 		ledger->tally = *tally;
 	}
@@ -80,11 +81,16 @@ static int commit(struct ledger *ledger, struct bytes records, bool *stale, stru
 	if ((ret = note_written(ledger, ret, error)) != 0) {
 		return ret;
 	}
-	/* A review knows such a commit for one even if the power fails before its stamp is out. */
-	evident = standing.written && tally.seqnum > ledger->tally.seqnum &&
+	/*
+	 * A review knows such a commit for one even if the power fails before its stamp is out. The
+	 * first is synced anyway, lest a copy that is then lost pass for one that has had none.
+	 */
+	evident = ledger->moved_on && tally.seqnum > ledger->tally.seqnum &&
 		  !digest_equal(tally.others, ledger->tally.others);
 	standing.written = true;
-	return ledger_stamp(ledger, standing, &tally, !evident, error);
+	ret = ledger_stamp(ledger, standing, &tally, !evident, error);
+	ledger->moved_on = ret == 0;
+	return ret;
 }
 
 static bool holds_already(const struct ledger *ledger, struct bytes records, uint32_t dropped_flags)
@@ -201,7 +207,7 @@ void ledger_carry_out(struct ledger *ledger, const struct request *request, stru
 	if (ledger->content != NULL && !request->memo.failed) {
 		answer->code = carry_out(ledger, request, records, dump, answer);
 	} else if (request->task == COPY_REVIEW) {
-		answer->code = review_and_mend(ledger, &request->memo, &answer->reason);
+		answer->code = mend_and_review(ledger, &request->memo, &answer->reason);
 	} else {
 		answer->code = error_set(&answer->reason, EAGAIN, "%s has yet to be checked",
 					 ledger->path);

@@ -2,7 +2,8 @@
  * One copy in the clerk's process: its file, and what this node has left in it.
  *
  *   ledger.c  carries out the orders
- *   review.c  finds out what has become of the file, and mends it
+ *   review.c  finds out what has become of the file
+ *   mend.c    opens the file, and makes it anew if it is gone or damaged
  */
 #pragma once
 
@@ -26,6 +27,7 @@ struct ledger {
 	bool known; /* Else there is nothing to compare the file with. */
 	struct standing standing;
 	struct tally tally;
+	bool moved_on; /* The stamp file on disk knows of a commit under this standing. */
 };
 
 /* `args` are those of enum clerk_arg. Touches no file yet. Returns NULL without memory. */
@@ -40,13 +42,20 @@ void ledger_carry_out(struct ledger *ledger, const struct request *request, stru
 int ledger_stamp(struct ledger *ledger, struct standing standing, const struct tally *tally,
 		 bool durable, struct error *error);
 
-/* Opens the file, and mends what is wrong with it. No client may be at work in it. */
-int review_and_mend(struct ledger *ledger, const struct memo *memo, struct error *error);
-
 /* Reads the file again if someone else has touched it. Fails if it needs mending. */
 int review_if_touched(struct ledger *ledger, struct error *error);
 
-/* Reads it in any case, into `records`. */
+/* These two read it in any case. EBADMSG means damage. */
+int review_examine(struct ledger *ledger, struct error *error);
 int review_and_read(struct ledger *ledger, struct blob *records, struct error *error);
 
-void review_close(struct ledger *ledger);
+/* Gives ENOENT if the path no longer leads to the open file. */
+int review_find_file(const struct ledger *ledger, struct stat *now, struct error *error);
+
+/* Takes the stamp away, durably. `tally` is what the file holds, or is about to. */
+int review_demote(struct ledger *ledger, enum copy_condition condition, const struct tally *tally,
+		  struct error *error);
+
+/* Opens the file, and mends what is wrong with it. No client may be at work in it. */
+int mend_and_review(struct ledger *ledger, const struct memo *memo, struct error *error);
+void mend_close(struct ledger *ledger);

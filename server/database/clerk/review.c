@@ -1,25 +1,12 @@
-/*
- * A copy that is not what this node has left loses its stamp, and remembers in `wanted` how good
- * it once was. That is on disk before the file is touched, or a crash would leave an empty file
- * that passes for current.
- */
-#include <fcntl.h>
+/* A copy that is not what this node has left loses its stamp, and remembers how good it was. */
 #include <inttypes.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "server/database/clerk/aside.h"
-#include "server/database/clerk/files.h"
 #include "server/database/clerk/ledger.h"
 #include "server/database/clerk/tell.h"
 
-/* libtdb locks this byte to say that a file is in use, and those from the next on to work in it. */
-#define IN_USE_OFFSET 4
-#define WORK_OFFSET 8
-
-static const struct tally no_records;
-
-static int demote(struct ledger *ledger, enum copy_condition condition, const struct tally *tally,
+int review_demote(struct ledger *ledger, enum copy_condition condition, const struct tally *tally,
 		  struct error *error)
 {
 	struct standing standing = ledger->standing;
@@ -50,7 +37,7 @@ static int judge(struct ledger *ledger, const struct tally *found, bool may_have
 	if (may_have_commits && shows_commits(ledger, found)) {
 		return ledger_stamp(ledger, ledger->standing, found, true, error);
 	}
-	ret = demote(ledger, COPY_ALTERED, found, error);
+	ret = review_demote(ledger, COPY_ALTERED, found, error);
 	if (ret == 0) {
 		tell_log(LEVEL_ERROR, "%s does not hold what this node has left in it",
 			 ledger->path);
@@ -122,7 +109,7 @@ static int survey_file(struct ledger *ledger, struct blob *records, struct surve
 }
 
 /* Whoever has written the file may not have synced it, and a stamp must not get ahead of it. */
-static int examine(struct ledger *ledger, struct error *error)
+int review_examine(struct ledger *ledger, struct error *error)
 {
 	struct survey survey = { 0 };
 	int ret = survey_file(ledger, NULL, &survey, error);
@@ -141,8 +128,7 @@ int review_and_read(struct ledger *ledger, struct blob *records, struct error *e
 	return ret != 0 ? ret : judge(ledger, &survey.tally, false, error);
 }
 
-/* Gives ENOENT if the path no longer leads to the open file. */
-static int find_file(const struct ledger *ledger, struct stat *now, struct error *error)
+int review_find_file(const struct ledger *ledger, struct stat *now, struct error *error)
 {
 	if (stat(ledger->path, now) != 0) {
 		return errno == ENOENT ? error_set(error, ENOENT, "%s is gone", ledger->path)
@@ -162,236 +148,12 @@ static bool same_time(struct timespec a, struct timespec b)
 int review_if_touched(struct ledger *ledger, struct error *error)
 {
 	struct stat now;
-	int ret = find_file(ledger, &now, error);
+	int ret = review_find_file(ledger, &now, error);
 
 	if (ret != 0 ||
 	    (now.st_size == ledger->left.st_size && same_time(now.st_mtim, ledger->left.st_mtim) &&
 	     same_time(now.st_ctim, ledger->left.st_ctim))) {
 		return ret;
 	}
-	return examine(ledger, error);
-}
-
-void review_close(struct ledger *ledger)
-{
-	TALLOC_FREE(ledger->content);
-	if (ledger->fd >= 0) {
-		close(ledger->fd);
-	}
-	ledger->fd = -1;
-}
-
-static int recall(struct ledger *ledger, const struct memo *memo, struct error *error)
-{
-	struct stamp stamp = memo->stamp;
-	int ret = ledger->persistent ? stamp_load(ledger->stamp_path, &stamp, error)
-		  : memo->opened     ? 0
-				     : ENOENT;
-
-	if (ret == 0) {
-		ledger->known = true;
-		ledger->standing = stamp.standing;
-		ledger->tally = (struct tally){ stamp.seqnum, 0, stamp.digest, stamp.others };
-	} else if (ret == EBADMSG) {
-		tell_log(LEVEL_WARNING, "%s is damaged, so %s counts as new to the cluster",
-			 ledger->stamp_path, ledger->path);
-	}
-	return ret == ENOENT || ret == EBADMSG ? 0 : ret;
-}
-
-/* The name under which a file is made ready, so that a full disk or a crash leaves no stump. */
-static int clear_draft(const struct ledger *ledger, char draft[PATH_MAX], struct error *error)
-{
-	snprintf(draft, PATH_MAX, "%s.draft", ledger->path);
-	return unlink(draft) == 0 || errno == ENOENT
-		       ? 0
-		       : error_system(error, "cannot remove %s", draft);
-}
-
-static int put_in_place(const struct ledger *ledger, const char *draft, struct error *error)
-{
-	if (rename(draft, ledger->path) != 0 ||
-	    (ledger->persistent && !file_sync_name(ledger->path))) {
-		return error_system(error, "cannot create %s", ledger->path);
-	}
-	return 0;
-}
-
-static int create(struct ledger *ledger, struct error *error)
-{
-	char draft[PATH_MAX];
-	int blank, ret = ledger->known ? demote(ledger, COPY_MISSING, &no_records, error) : 0;
-
-	if (ret != 0 || (ret = clear_draft(ledger, draft, error)) != 0 ||
-	    (ret = content_make_blank(ledger->persistent, ledger->chain_count, &blank, error)) !=
-		    0) {
-		return ret;
-	}
-	ret = file_clone(blank, draft, ledger->persistent, error);
-	close(blank);
-	if (ret == 0 && (ret = put_in_place(ledger, draft, error)) == 0 && ledger->known) {
-		tell_log(LEVEL_ERROR, "%s was gone, and an empty file takes its place",
-			 ledger->path);
-	}
-	return ret;
-}
-
-/* The lock (I1) belongs to the descriptor, so it lasts while libtdb's own come and go. */
-static int take_file(struct ledger *ledger, struct error *error)
-{
-	const struct flock in_use = { .l_type = F_RDLCK, .l_start = IN_USE_OFFSET, .l_len = 1 };
-
-	ledger->fd = open(ledger->path, O_RDWR | O_CLOEXEC | O_NOCTTY);
-	if (ledger->fd < 0 || fstat(ledger->fd, &ledger->left) != 0) {
-		return error_system(error, "cannot open %s", ledger->path);
-	}
-	if (!S_ISREG(ledger->left.st_mode)) {
-		return error_set(error, EINVAL, "%s is not a regular file", ledger->path);
-	}
-	if (fcntl(ledger->fd, F_OFD_SETLKW, &in_use) != 0) {
-		return error_system(error, "cannot lock %s", ledger->path);
-	}
-	ledger->content = content_new(ledger, ledger->fd, ledger->persistent);
-	return ledger->content != NULL ? 0 : error_no_memory(error);
-}
-
-static int open_file(struct ledger *ledger, const struct memo *memo, struct error *error)
-{
-	int ret = ledger->known ? 0 : recall(ledger, memo, error);
-
-	if (ret != 0) {
-		return ret;
-	}
-	ret = ledger->persistent || memo->opened ? take_file(ledger, error) : ENOENT;
-	if (ret == ENOENT && (ret = create(ledger, error)) == 0) {
-		ret = take_file(ledger, error);
-	}
-	if (ret != 0) {
-		review_close(ledger);
-	}
-	return ret;
-}
-
-/* Keeps the file that has taken the open one's name, if there is any. */
-static int keep_intruder(const struct ledger *ledger, struct aside *aside, struct error *error)
-{
-	int fd = open(ledger->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY), ret;
-
-	if (fd < 0) {
-		return errno == ENOENT ? 0 : error_system(error, "cannot open %s", ledger->path);
-	}
-	ret = aside_keep_bytes(aside, ledger->path, fd, error);
-	close(fd);
-	return ret;
-}
-
-static int take_back(struct ledger *ledger, const char *draft, struct error *error)
-{
-	struct aside aside = { 0 };
-	int ret = ledger->persistent ? keep_intruder(ledger, &aside, error) : 0;
-
-	if (ret != 0 || (ret = put_in_place(ledger, draft, error)) != 0) {
-		unlink(draft);
-	} else {
-		tell_log(LEVEL_ERROR, "%s was moved away while in use, and is linked back",
-			 ledger->path);
-	}
-	aside_confirm(&aside, "Another file had taken the place of a database");
-	return ret;
-}
-
-static int let_go(struct ledger *ledger, struct error *error)
-{
-	struct aside aside = { 0 };
-	int ret =
-		ledger->persistent ? aside_keep_bytes(&aside, ledger->path, ledger->fd, error) : 0;
-
-	if (ret == 0) {
-		tell_log(LEVEL_ERROR, "%s was deleted while in use: restart whatever has it open",
-			 ledger->path);
-		aside_confirm(&aside, "The file of a database was deleted");
-		review_close(ledger);
-	}
-	return ret;
-}
-
-/* Clients never open the file again (I2), so it gets its name back if it still has any. */
-static int follow_file(struct ledger *ledger, struct error *error)
-{
-	char draft[PATH_MAX];
-	struct stat now;
-	int ret = find_file(ledger, &now, error);
-
-	if (ret != ENOENT || (ret = clear_draft(ledger, draft, error)) != 0) {
-		return ret;
-	}
-	if (linkat(AT_FDCWD, file_alias(ledger->fd).path, AT_FDCWD, draft, AT_SYMLINK_FOLLOW) ==
-	    0) {
-		return take_back(ledger, draft, error);
-	}
-	return let_go(ledger, error);
-}
-
-/* The file is never shorter than its hash table meanwhile, as clients may have it mapped. */
-static int overwrite(struct ledger *ledger, int blank, struct error *error)
-{
-	struct flock work = { .l_type = F_WRLCK, .l_start = WORK_OFFSET };
-	int ret = 0;
-
-	if (fcntl(ledger->fd, F_OFD_SETLKW, &work) != 0 || !file_copy(blank, ledger->fd) ||
-	    (ledger->persistent && fsync(ledger->fd) != 0)) {
-		ret = error_system(error, "cannot rebuild %s", ledger->path);
-	}
-	work.l_type = F_UNLCK;
-	fcntl(ledger->fd, F_OFD_SETLK, &work);
-	return ret;
-}
-
-static int reserve_room(const struct ledger *ledger, int blank, struct error *error)
-{
-	if (fallocate(ledger->fd, FALLOC_FL_KEEP_SIZE, 0, lseek(blank, 0, SEEK_END)) != 0 &&
-	    errno != EOPNOTSUPP) {
-		return error_system(error, "cannot rebuild the damaged file %s", ledger->path);
-	}
-	return 0;
-}
-
-/* `error` comes with the damage in it. */
-static int rebuild(struct ledger *ledger, struct error *error)
-{
-	const struct error damage = *error;
-	struct aside aside = { 0 };
-	int blank, ret = content_make_blank(ledger->persistent, ledger->chain_count, &blank, error);
-
-	if (ret != 0) {
-		return ret;
-	}
-	ret = reserve_room(ledger, blank, error);
-	if (ret == 0 && ledger->persistent) {
-		ret = aside_keep_bytes(&aside, ledger->path, ledger->fd, error);
-	}
-	if (ret == 0 && (ret = demote(ledger, COPY_DAMAGED, &no_records, error)) == 0) {
-		aside_confirm(&aside, damage.text);
-		ret = overwrite(ledger, blank, error);
-	} else {
-		aside_withdraw(&aside);
-	}
-	close(blank);
-	return ret != 0 ? ret : examine(ledger, error);
-}
-
-int review_and_mend(struct ledger *ledger, const struct memo *memo, struct error *error)
-{
-	int ret = ledger->content != NULL ? follow_file(ledger, error) : 0;
-
-	if (ret == 0 && ledger->content == NULL) {
-		ret = open_file(ledger, memo, error);
-	}
-	if (ret != 0) {
-		return ret;
-	}
-	ret = memo->choked ? error_set(error, EBADMSG, "%s is damaged: reading it ended in a crash",
-				       ledger->path)
-			   : examine(ledger, error);
-	return ret == EBADMSG ? rebuild(ledger, error) : ret;
+	return review_examine(ledger, error);
 }
