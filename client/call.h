@@ -33,3 +33,8 @@ int ctdb_call_run(struct ctdb_client *client, uint32_t node, struct call *call,
 /* Decoders for `struct call`: of a node map, and of printable text that may be missing. */
 int ctdb_call_decode_node_map(TALLOC_CTX *mem_ctx, struct bytes bytes, void *map);
 int ctdb_call_decode_text(TALLOC_CTX *mem_ctx, struct bytes bytes, void *text);
+
+/* calls_database.c */
+int ctdb_call_decode_path(TALLOC_CTX *mem_ctx, struct bytes bytes, void *path);
+int ctdb_call_decode_db_map(TALLOC_CTX *mem_ctx, struct bytes bytes, void *map);
+uint32_t ctdb_call_attach_opcode(uint32_t db_flags);

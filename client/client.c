@@ -17,7 +17,8 @@ static bool on_packet(void *arg, struct bytes bytes)
 		stream_abort(client->stream, EBADMSG, error.text);
 	} else if (packet.operation == CTDB_REQ_MESSAGE) {
 		listeners_on_message(client, &packet);
-	} else if (packet.operation == CTDB_REPLY_CONTROL) {
+	} else if (packet.operation == CTDB_REPLY_CONTROL || packet.operation == CTDB_REPLY_CALL ||
+		   packet.operation == CTDB_REPLY_ERROR) {
 		controls_on_reply(client, &packet);
 	} else if (packet.operation == CTDB_REQ_TUNNEL) {
 		listeners_on_tunnel(client, &packet);
@@ -42,6 +43,7 @@ static void on_closed(void *arg, UNUSED int code, const char *reason)
 	error_format(&loss, "lost the connection to ctdbd at %s: %s", client->socket, reason);
 	client->loss = loss;
 	TALLOC_FREE(client->stream);
+	jobs_fail_all(client, NULL, ENOTCONN, loss.text);
 	controls_fail_all(client, ENOTCONN, loss.text);
 	if (client->disconnected != NULL) {
 		client->disconnected(client->disconnected_arg, loss.text);
@@ -56,6 +58,8 @@ static const struct stream_handlers stream_handlers = {
 
 static int client_destructor(struct ctdb_client *client)
 {
+	databases_close_all(client);
+	jobs_fail_all(client, NULL, ECANCELED, "the client was freed");
 	controls_fail_all(client, ECANCELED, "the client was freed");
 	listeners_detach_all(client);
 	return 0;
@@ -72,6 +76,8 @@ struct ctdb_client *client_new(TALLOC_CTX *mem_ctx, struct tevent_context *ev)
 	client->pnn = CTDB_UNKNOWN_PNN;
 	list_init(&client->controls);
 	list_init(&client->listeners);
+	list_init(&client->databases);
+	list_init(&client->jobs);
 	client->controls_by_reqid = map_new(client);
 	client->srvids = map_new(client);
 	client->tunnels = map_new(client);

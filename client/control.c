@@ -1,4 +1,4 @@
-/* Controls, and the matching of replies to them. */
+/* Controls and calls, and the matching of replies to them. */
 #include "client/internal.h"
 
 #include <errno.h>
@@ -6,6 +6,7 @@
 
 #include "common/map.h"
 #include "common/timer.h"
+#include "common/wire.h"
 
 /* The state of a request. `client` is valid only while it awaits the reply. */
 struct control {
@@ -71,13 +72,14 @@ static bool is_broadcast(uint32_t node)
 	return node >= CTDB_BROADCAST_ALL && node <= CTDB_BROADCAST_CONNECTED;
 }
 
-static int start(struct control *control, const struct ctdb_request *request, struct error *error)
+static int start(struct control *control, struct packet packet, struct error *error)
 {
 	struct ctdb_client *client = control->client;
-	struct packet packet = packet_of(client, request);
+	bool is_control = packet.operation == CTDB_REQ_CONTROL;
 	int ret;
 
-	if (is_broadcast(request->node) || (request->flags & CTDB_CONTROL_FLAG_NOREPLY)) {
+	if (is_broadcast(packet.destnode) ||
+	    (is_control && (packet.flags & CTDB_CONTROL_FLAG_NOREPLY))) {
 		return error_set(error, EINVAL, "a broadcast or NOREPLY control gets no reply");
 	}
 	if (control->timeout_ms > 0) {
@@ -98,8 +100,8 @@ static int start(struct control *control, const struct ctdb_request *request, st
 	return 0;
 }
 
-struct tevent_req *ctdb_control_send(TALLOC_CTX *mem_ctx, struct ctdb_client *client,
-				     const struct ctdb_request *request)
+struct tevent_req *exchange_send(TALLOC_CTX *mem_ctx, struct ctdb_client *client,
+				 struct packet packet)
 {
 	struct control *control;
 	struct tevent_req *req = tevent_req_create(mem_ctx, &control, struct control);
@@ -111,11 +113,11 @@ struct tevent_req *ctdb_control_send(TALLOC_CTX *mem_ctx, struct ctdb_client *cl
 	}
 	control->req = req;
 	control->client = client;
-	control->node = request->node;
+	control->node = packet.destnode;
 	control->timeout_ms = client->timeout_ms;
 	tevent_req_set_cleanup_fn(req, forget);
 
-	ret = start(control, request, &error);
+	ret = start(control, packet, &error);
 	if (ret != 0) {
 		request_fail(req, &control->cause, ret, error.text);
 		return tevent_req_post(req, client->ev);
@@ -123,23 +125,30 @@ struct tevent_req *ctdb_control_send(TALLOC_CTX *mem_ctx, struct ctdb_client *cl
 	return req;
 }
 
+struct tevent_req *ctdb_control_send(TALLOC_CTX *mem_ctx, struct ctdb_client *client,
+				     const struct ctdb_request *request)
+{
+	return exchange_send(mem_ctx, client, packet_of(client, request));
+}
+
 /* The data and the text follow the reply in the same allocation. */
 static struct ctdb_reply *reply_new(TALLOC_CTX *mem_ctx, const struct packet *packet)
 {
 	size_t size = sizeof(struct ctdb_reply) + packet->data.size + packet->text.size + 1;
 	struct ctdb_reply *reply = talloc_named_const(mem_ctx, size, "struct ctdb_reply");
-	char *text;
+	struct writer out;
 
 	if (reply == NULL) {
 		return NULL;
 	}
-	text = mempcpy(reply + 1, packet->data.data, packet->data.size);
-	memcpy(text, packet->text.data, packet->text.size);
-	text[packet->text.size] = '\0';
+	out = writer_of(reply + 1, size - sizeof(*reply));
+	write_bytes(&out, packet->data.data, packet->data.size);
+	write_bytes(&out, packet->text.data, packet->text.size);
+	write_bytes(&out, "", 1);
 	*reply = (struct ctdb_reply){
 		.status = packet->status,
 		.data = bytes_of(reply + 1, packet->data.size),
-		.text = text,
+		.text = (char *)out.data + packet->data.size,
 	};
 	return reply;
 }

@@ -5,6 +5,8 @@
 #include "common/list.h"
 #include "common/packet.h"
 
+struct ctdb_db;
+
 struct ctdb_client {
 	struct tevent_context *ev;
 	struct timers *timers;
@@ -23,6 +25,9 @@ struct ctdb_client {
 	struct map *tunnels;
 	size_t srvid_count;
 
+	struct list databases;
+	struct list jobs; /* Oldest first. */
+
 	ctdb_disconnect_fn disconnected;
 	void *disconnected_arg;
 	ctdb_drained_fn drained;
@@ -40,8 +45,21 @@ int client_attach(struct ctdb_client *client, int fd);
 int client_write(struct ctdb_client *client, const struct packet *packet);
 
 /* control.c */
+
+/* Sends a control or a call that has a reply, which ctdb_control_recv() gives. */
+struct tevent_req *exchange_send(TALLOC_CTX *mem_ctx, struct ctdb_client *client,
+				 struct packet packet);
 void controls_on_reply(struct ctdb_client *client, const struct packet *packet);
 void controls_fail_all(struct ctdb_client *client, int code, const char *reason);
+
+/* database.c */
+void databases_close_all(struct ctdb_client *client);
+
+/* job.c */
+
+/* Those that work on `db`, or all if that is NULL. */
+void jobs_fail_all(struct ctdb_client *client, const struct ctdb_db *db, int code,
+		   const char *reason);
 
 /* listener.c */
 void listeners_on_message(struct ctdb_client *client, const struct packet *packet);

@@ -9,7 +9,7 @@
 	LAB_PACKAGES=(qemu-system-x86 busybox-static cpio kmod iproute2 xz-utils zstd)
 	LINT_PACKAGES=(clang-format clang-tidy flake8 mypy shellcheck git libcmocka-dev)
 	TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-timeout python3-pytest-xdist
-		ctdb iproute2 nftables spin)
+		ctdb iproute2 nftables spin samba-common-bin)
 	BENCH_PACKAGES=(ctdb iproute2)
 }
 

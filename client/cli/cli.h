@@ -52,6 +52,11 @@ struct command_group {
 extern const struct command_group status_group;
 extern const struct command_group membership_group;
 extern const struct command_group service_group;
+extern const struct command_group databases_group;
+extern const struct command_group records_group;
+extern const struct command_group transactions_group;
+extern const struct command_group backups_group;
+extern const struct command_group tdb_files_group;
 extern const struct command_group daemon_group;
 extern const struct command_group statistics_group;
 extern const struct command_group settings_group;

@@ -74,3 +74,23 @@ void print_age_and_date(const struct timeval *when, const struct timeval *now)
 		 age_s % DAY_S / HOUR_S, age_s % HOUR_S / MINUTE_S, age_s % MINUTE_S);
 	print_after(age, when);
 }
+
+double latency_average(const struct ctdb_latency *latency)
+{
+	return latency->count != 0 ? latency->total / latency->count : 0;
+}
+
+void print_buckets(const char *name, const uint32_t buckets[CTDB_BUCKETS])
+{
+	printf(" %s:", name);
+	for (size_t i = 0; i < CTDB_BUCKETS; i++) {
+		printf(" %u", buckets[i]);
+	}
+	putchar('\n');
+}
+
+void print_latency(const char *name, const struct ctdb_latency *latency)
+{
+	printf(" %-18s MIN/AVG/MAX     %.6f/%.6f/%.6f sec out of %d\n", name, latency->min,
+	       latency_average(latency), latency->max, latency->count);
+}

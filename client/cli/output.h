@@ -18,3 +18,7 @@ int print_json(json_t *value, struct error *error);
 /* Both end a line with the local date of `when`, in the same column. */
 void print_date(const struct timeval *when);
 void print_age_and_date(const struct timeval *when, const struct timeval *now);
+
+double latency_average(const struct ctdb_latency *latency);
+void print_buckets(const char *name, const uint32_t buckets[CTDB_BUCKETS]);
+void print_latency(const char *name, const struct ctdb_latency *latency);

@@ -75,11 +75,6 @@ static uint32_t counter_value(const struct ctdb_statistics *statistics, size_t i
 	return *(const uint32_t *)member_at(statistics, counters[index].offset);
 }
 
-static double average(const struct ctdb_latency *latency)
-{
-	return latency->count != 0 ? latency->total / latency->count : 0;
-}
-
 static void print_counters(const struct ctdb_statistics *statistics)
 {
 	const char *previous = "";
@@ -99,21 +94,6 @@ static void print_counters(const struct ctdb_statistics *statistics)
 		}
 		previous = name;
 	}
-}
-
-static void print_buckets(const char *name, const uint32_t buckets[CTDB_BUCKETS])
-{
-	printf(" %s:", name);
-	for (size_t i = 0; i < CTDB_BUCKETS; i++) {
-		printf(" %u", buckets[i]);
-	}
-	putchar('\n');
-}
-
-static void print_latency(const char *name, const struct ctdb_latency *latency)
-{
-	printf(" %-18s MIN/AVG/MAX     %.6f/%.6f/%.6f sec out of %d\n", name, latency->min,
-	       average(latency), latency->max, latency->count);
 }
 
 static void print_report(const struct ctdb_statistics *statistics)
@@ -165,7 +145,7 @@ static void print_row(const struct cli *cli, const struct ctdb_statistics *stati
 
 		row_cell(cli, "%d", latency->count);
 		row_cell(cli, "%.6f", latency->min);
-		row_cell(cli, "%.6f", average(latency));
+		row_cell(cli, "%.6f", latency_average(latency));
 		row_cell(cli, "%.6f", latency->max);
 	}
 	row_end();
