@@ -85,6 +85,10 @@ struct ctdb_statistics {
 	uint32_t total_ro_delegations, total_ro_revokes;
 };
 
+void latency_add(struct ctdb_latency *latency, uint64_t duration_ns);
+void lock_wait_begin(struct ctdb_lock_statistics *locks);
+void lock_wait_end(struct ctdb_lock_statistics *locks, uint64_t duration_ns);
+
 /* For the payloads whose layout is that of the C type: integers, uptime and statistics. */
 int fixed_decode(struct bytes bytes, void *value, size_t size);
 

@@ -27,6 +27,17 @@ void record_write(struct writer *out, uint32_t reqid, const struct ctdb_record *
 	write_bytes(out, record->value.data, record->value.size);
 }
 
+int record_append(struct blob *run, const struct ctdb_record *record)
+{
+	struct writer out = writer_of(blob_extend(run, record_size(record)), record_size(record));
+
+	if (out.data == NULL) {
+		return ENOMEM;
+	}
+	record_write(&out, 0, record);
+	return 0;
+}
+
 bool record_read(struct reader *in, struct ctdb_record *record)
 {
 	uint32_t length, key_size, data_size;

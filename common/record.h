@@ -1,6 +1,7 @@
 /* Records, as they stand in TDB files and in the payloads of controls and messages. */
 #pragma once
 
+#include "common/blob.h"
 #include "common/error.h"
 #include "common/payload.h"
 
@@ -52,6 +53,9 @@ static inline size_t record_size(const struct ctdb_record *record)
 }
 
 void record_write(struct writer *out, uint32_t reqid, const struct ctdb_record *record);
+
+/* Fails only for lack of memory. */
+int record_append(struct blob *run, const struct ctdb_record *record);
 
 /* Returns false at the end, and sets `in->overrun` too unless that is a clean one. */
 bool record_read(struct reader *in, struct ctdb_record *record);

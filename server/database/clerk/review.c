@@ -11,7 +11,10 @@ int review_demote(struct ledger *ledger, enum copy_condition condition, const st
 {
 	struct standing standing = ledger->standing;
 
-	standing.wanted = MAX(standing.wanted, standing.stamp);
+	if (standing.stamp > standing.wanted) {
+		standing.wanted = standing.stamp;
+		standing.wanted_digest = ledger->tally.digest;
+	}
 	standing.stamp = 0;
 	standing.condition = condition;
 	return ledger_stamp(ledger, standing, tally, true, error);

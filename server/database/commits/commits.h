@@ -5,6 +5,8 @@
  *   sync.c      at the start of an epoch, makes all copies equal
  *   election.c  which copy that is
  *   ordering.c  then the leader sends one write at a time to all members, and waits for all
+ *   writes.c    the writes of this node's clients
+ *   reads.c     their traverses
  */
 #pragma once
 
@@ -70,11 +72,14 @@ enum write_result {
 
 typedef void (*write_done_fn)(void *arg, enum write_result result);
 
-struct write;
-
 /*
  * `records` is a well-formed run of `rec_data`. The write goes on across views until `done` is
- * called, which may free it. Freed before that, it may or may not take effect. NULL without memory.
+ * called, which may be at once and may free `owner`. If that is freed before, the write may or may
+ * not take effect. Fails only for lack of memory.
  */
-struct write *commits_write(struct commits *c, TALLOC_CTX *owner, enum write_kind kind,
-			    const struct blob *records, write_done_fn done, void *arg);
+int commits_write(struct commits *c, TALLOC_CTX *owner, enum write_kind kind,
+		  const struct blob *records, write_done_fn done, void *arg);
+
+/* Like a write, but gives all records of this node's copy, once that has caught up. */
+int commits_read(struct commits *c, TALLOC_CTX *owner,
+		 void (*done)(void *arg, const struct blob *records), void *arg);

@@ -19,6 +19,7 @@ struct standing {
 	uint64_t cluster; /* Whose epochs these are; 0 for a copy that no view has seen. */
 	uint64_t stamp;	  /* The last epoch in which it was current; 0 unless it is intact. */
 	uint64_t wanted;  /* A copy with a lower stamp than this may lack commits. */
+	struct digest wanted_digest; /* Unless it has this content. */
 	uint32_t condition;
 	uint32_t written; /* Ferry has committed to it, so it is more than what CTDB has left. */
 };

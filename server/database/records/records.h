@@ -10,8 +10,8 @@
  *   directory.c  the home's memory of who owns what
  *   sweep.c      tells the homes of a new view which copies this node has
  *   copies.c     spreads copies of pushed records, and of all that a leaving node owns
- *   vacuum.c     removes deleted records
- *   walk.c       traverses the records of all nodes
+ *   vacuum.c     removes deleted records, with burial.c on the other nodes
+ *   walk.c       traverses the records of all nodes, with listing.c on each
  *   errands.c    does work under a chain lock, now or once that is free
  *   scan.c       goes through many chains, a few at a time
  */

@@ -1,0 +1,128 @@
+/*
+ * Nothing waits for the sweep. Until it is over, a home has to ask all nodes about a key that it
+ * does not know; afterwards such a key is new.
+ */
+#include "server/database/records/private.h"
+
+#define REPORTS_PER_NOTE 512
+
+struct reports {
+	struct records *r;
+	enum note_kind kind;
+	struct {
+		struct report *items;
+		uint32_t count;
+	} homes[MAX_NODES];
+};
+
+struct sweep {
+	struct records *r;
+	struct reports *reports;
+};
+
+struct reports *reports_new(TALLOC_CTX *mem_ctx, struct records *r, enum note_kind kind)
+{
+	struct reports *reports = talloc_zero(mem_ctx, struct reports);
+
+	if (!lacks_memory(r, reports)) {
+		reports->r = r;
+		reports->kind = kind;
+	}
+	return reports;
+}
+
+static void send_reports(struct reports *reports, uint32_t home)
+{
+	const struct note note = {
+		.kind = reports->kind,
+		.payload = bytes_of(reports->homes[home].items,
+				    reports->homes[home].count * sizeof(struct report)),
+	};
+
+	if (note.payload.size > 0) {
+		send_note(reports->r, home, &note);
+		reports->homes[home].count = 0;
+	}
+}
+
+void reports_add(struct reports *reports, const struct ctdb_record *record)
+{
+	struct records *r = reports->r;
+	const struct report report = { digest_of(record->key), record->header.rsn,
+				       owns(r, record) ? HOLDS_RECORD : HOLDS_COPY };
+	uint32_t home = home_of(r, report.key);
+	struct report **items = &reports->homes[home].items;
+
+	if (*items == NULL &&
+	    lacks_memory(r, *items = talloc_array(reports, struct report, REPORTS_PER_NOTE))) {
+		return;
+	}
+	(*items)[reports->homes[home].count++] = report;
+	if (reports->homes[home].count == REPORTS_PER_NOTE) {
+		send_reports(reports, home);
+	}
+}
+
+void reports_flush(struct reports *reports)
+{
+	nodeset_for_each(home, reports->r->term->roster.homes) {
+		send_reports(reports, home);
+	}
+}
+
+static void on_record(void *arg, const struct ctdb_record *record)
+{
+	struct sweep *sweep = arg;
+
+	reports_add(sweep->reports, record);
+	if (record->value.size == 0) {
+		vacuum_hint(sweep->r, record->key);
+	}
+	if (record->header.flags & CTDB_RECORD_PUSHED) {
+		copies_share_pushed(sweep->r, record);
+	}
+}
+
+static void on_flush(void *arg)
+{
+	reports_flush(((struct sweep *)arg)->reports);
+}
+
+static void announce_end(struct records *r)
+{
+	nodeset_for_each(pnn, r->term->roster.active) {
+		send_note(r, pnn, &(struct note){ .kind = NOTE_SWEPT });
+	}
+	r->term->sweeping = false;
+	copies_review_debts(r);
+}
+
+static void on_done(void *arg, UNUSED unsigned missed_chains)
+{
+	announce_end(((struct sweep *)arg)->r);
+	talloc_free(arg);
+}
+
+void sweep_start(struct records *r)
+{
+	struct sweep *sweep;
+
+	r->term->sweeping = true;
+	if (r->blank) {
+		announce_end(r);
+		return;
+	}
+	sweep = talloc(r->term, struct sweep);
+	if (lacks_memory(r, sweep)) {
+		return;
+	}
+	*sweep = (struct sweep){ .r = r, .reports = reports_new(sweep, r, NOTE_REPORT) };
+	scan_start(r, sweep,
+		   &(struct scan_settings){
+			   .end = r->shelf->chain_count,
+			   .record = on_record,
+			   .flush = on_flush,
+			   .done = on_done,
+			   .arg = sweep,
+		   });
+}

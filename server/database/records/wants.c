@@ -1,0 +1,430 @@
+/*
+ * A *want* is this node's interest in a key: calls that wait, a request that is out, a record that
+ * is held for the clients who were just told of it, and the node that is next in the queue.
+ *
+ * A move raises the rsn by one in the copy that the giver keeps (I13), and by two for the new
+ * owner (I12). The first step puts the giver's last value above any copy that was made earlier.
+ *
+ * The daemon does not see clients use a record, only that its value changes. So it holds a record
+ * that another node wants until that happens or some time is up. That time grows while a client
+ * keeps asking for the same key, which it does if it comes too late (I9).
+ */
+#include "server/database/records/private.h"
+
+#define TURN_NS (100 * US_IN_NS) /* For each client that has been answered. */
+#define FIRST_HOLD_NS (500 * US_IN_NS)
+#define MAX_DOUBLINGS 5
+#define TIDY_NS (100 * MS_IN_NS)
+
+struct want {
+	struct map_entry entry;
+	struct list link;
+	struct records *r;
+	struct bytes key;
+	struct digest digest;
+
+	struct list calls;
+	bool attending;	 /* A NOTE_ATTEND is on its way. */
+	uint32_t ticket; /* Of the request that is out, or 0. */
+
+	struct list timing; /* Among the resting or, with a successor, the contended. */
+	uint64_t look_ns;   /* Before this, a record that is held is not given away... */
+	uint64_t hold_ns;   /* ...and before this only if its value has changed. */
+	uint32_t value_hash;
+
+	uint32_t successor, successor_ticket;
+};
+
+struct call {
+	struct list link;
+	struct record_call settings;
+	uint8_t value[];
+};
+
+static uint64_t id_of(const struct records *r, struct digest digest)
+{
+	return hash_u64(digest.words[0] ^ r->salt) ^ digest.words[1];
+}
+
+static struct want *find_want(const struct records *r, struct digest digest)
+{
+	return map_object(map_find(r->wants_by_key, id_of(r, digest)), struct want, entry);
+}
+
+bool is_wanted(struct records *r, struct bytes key)
+{
+	const struct want *want = find_want(r, digest_of(key));
+
+	return want != NULL && (!list_is_empty(&want->calls) || want->ticket != 0 ||
+				want->successor != NO_NODE || now_ns(r) < want->hold_ns);
+}
+
+static int want_destructor(struct want *want)
+{
+	list_for_each(link, &want->calls) {
+		list_remove(link);
+	}
+	map_remove(&want->entry);
+	list_remove(&want->link);
+	list_remove(&want->timing);
+	return 0;
+}
+
+static struct want *want_new(struct records *r, struct bytes key, struct digest digest)
+{
+	struct want *want = talloc_size(r, sizeof(*want) + key.size);
+	struct writer copy;
+
+	if (want == NULL) {
+		return NULL;
+	}
+	copy = writer_of(want + 1, key.size);
+	write_bytes(&copy, key.data, key.size);
+	*want = (struct want){
+		.r = r,
+		.key = writer_bytes(&copy),
+		.digest = digest,
+		.successor = NO_NODE,
+	};
+	list_init(&want->calls);
+	map_insert(r->wants_by_key, &want->entry, id_of(r, digest));
+	list_append(&r->wants, &want->link);
+	talloc_set_destructor(want, want_destructor);
+	return want;
+}
+
+static void attend_soon(struct want *want)
+{
+	if (!want->attending && is_running(want->r)) {
+		want->attending = true;
+		send_note(want->r, want->r->self,
+			  &(struct note){ .kind = NOTE_ATTEND, .record.key = want->key });
+	}
+}
+
+static bool has_calls_to_serve(const struct want *want)
+{
+	return want->r->serving && !list_is_empty(&want->calls);
+}
+
+/* Puts the want where it will be found again in time, or frees it. */
+static void shelve(struct want *want)
+{
+	struct records *r = want->r;
+
+	list_remove(&want->timing);
+	if (want->ticket != 0 || want->attending) {
+		return;
+	}
+	if (want->successor != NO_NODE) {
+		list_append(&r->contended, &want->timing);
+		wake_by(r, want->look_ns);
+	} else if (want->hold_ns != 0) {
+		list_append(&r->resting, &want->timing);
+		wake_by(r, want->hold_ns + TIDY_NS);
+	} else if (list_is_empty(&want->calls)) {
+		talloc_free(want);
+	}
+}
+
+/* Once another node waits, further calls do not keep it waiting longer. */
+static void hold(struct want *want, const struct ctdb_record *record, unsigned clients,
+		 unsigned repeats)
+{
+	uint64_t now = now_ns(want->r);
+
+	if (want->successor == NO_NODE || want->hold_ns == 0) {
+		want->look_ns = now + clients * TURN_NS;
+		want->hold_ns = want->look_ns + (FIRST_HOLD_NS << MIN(repeats, MAX_DOUBLINGS));
+		want->value_hash = record_hash(record->value);
+	}
+}
+
+/* `record` is owned, and is kept as the shelf has it. */
+static int serve(struct want *want, struct ctdb_record *record)
+{
+	struct shelf *shelf = want->r->shelf;
+	unsigned clients = 0, repeats = 0;
+	int ret = 0;
+
+	while (has_calls_to_serve(want)) {
+		struct call *call = list_entry(want->calls.next, struct call, link);
+		struct record_call settings = call->settings;
+
+		if (settings.kind == CALL_STORE) {
+			struct ctdb_record next = { record->key, record->header, settings.value };
+			enum holding holding;
+
+			if ((ret = shelf->ops->write(shelf, &next)) != 0 ||
+			    (ret = look_up(want->r, want->key, record, &holding)) != 0) {
+				break;
+			}
+		} else if (settings.kind == CALL_LOCK) {
+			clients++;
+			repeats = MAX(repeats, settings.repeats);
+		}
+		talloc_free(call);
+		settings.answer(settings.arg, record);
+	}
+	if (clients > 0) {
+		hold(want, record, clients, repeats);
+	}
+	if (record->value.size == 0) {
+		vacuum_hint(want->r, want->key);
+	}
+	return ret;
+}
+
+/* The value is read and the record disowned in one hold of the lock (I6). */
+static int give(struct records *r, struct ctdb_record record, uint32_t pnn, uint32_t ticket)
+{
+	int ret;
+
+	record.header.rsn++;
+	record.header.dmaster = pnn;
+	record.header.flags |= record.value.size > 0 ? CTDB_RECORD_MIGRATED_WITH_DATA : 0;
+	ret = r->shelf->ops->write(r->shelf, &record);
+	if (ret == 0) {
+		record.header.rsn++;
+		r->settings.counters->node.req_dmaster++;
+		send_note(r, pnn,
+			  &(struct note){ .kind = NOTE_GRANT, .ticket = ticket, .record = record });
+	}
+	return ret;
+}
+
+static bool may_let_go(struct want *want, const struct ctdb_record *record)
+{
+	uint64_t now = now_ns(want->r);
+
+	if (now < want->look_ns) {
+		return false;
+	}
+	if (now >= want->hold_ns || record_hash(record->value) != want->value_hash) {
+		return true;
+	}
+	want->look_ns = now + MAX(TURN_NS, (want->hold_ns - now) / 16);
+	return false;
+}
+
+static void send_astray(struct records *r, struct bytes key, uint32_t pnn, uint32_t ticket)
+{
+	send_note(r, home_of(r, digest_of(key)),
+		  &(struct note){
+			  .kind = NOTE_ASTRAY, .pnn = pnn, .ticket = ticket, .record.key = key });
+}
+
+static void ask(struct want *want)
+{
+	want->ticket = next_ticket(want->r);
+	want->look_ns = want->hold_ns = 0;
+	send_note(want->r, home_of(want->r, want->digest),
+		  &(struct note){
+			  .kind = NOTE_REQUEST, .ticket = want->ticket, .record.key = want->key });
+}
+
+/* Does all that is due for a want without a request out. `record` is as the shelf has it. */
+static int attend(struct want *want, struct ctdb_record *record, bool owned)
+{
+	int ret = owned ? serve(want, record) : 0;
+
+	if (ret == 0 && want->successor != NO_NODE && (!owned || may_let_go(want, record))) {
+		if (owned) {
+			ret = give(want->r, *record, want->successor, want->successor_ticket);
+		} else {
+			send_astray(want->r, want->key, want->successor, want->successor_ticket);
+		}
+		if (ret == 0) {
+			want->successor = NO_NODE;
+			want->look_ns = want->hold_ns = 0;
+		}
+	}
+	if (ret == 0 && has_calls_to_serve(want)) {
+		ask(want);
+	}
+	return ret;
+}
+
+int on_attend(struct records *r, const struct note *note)
+{
+	struct want *want = find_want(r, digest_of(note->record.key));
+	struct ctdb_record record;
+	enum holding holding;
+	int ret;
+
+	if (want->ticket == 0 && ((ret = look_up(r, want->key, &record, &holding)) != 0 ||
+				  (ret = attend(want, &record, holding == HOLDS_RECORD)) != 0)) {
+		return ret;
+	}
+	want->attending = false;
+	shelve(want);
+	return 0;
+}
+
+/* Clients may write once the record is stored, so from there on nothing may have it stored again.
+ */
+static int take(struct want *want, struct ctdb_record record)
+{
+	struct records *r = want->r;
+	int ret;
+
+	record.header.dmaster = r->self;
+	ret = r->shelf->ops->write(r->shelf, &record);
+	if (ret != 0) {
+		return ret;
+	}
+	want->ticket = 0;
+	if (attend(want, &record, true) != 0) {
+		attend_soon(want);
+	}
+	shelve(want);
+	return 0;
+}
+
+int on_grant(struct records *r, const struct note *note)
+{
+	struct want *want = find_want(r, digest_of(note->record.key));
+	struct ctdb_record record = note->record, old;
+	enum holding holding;
+	int ret;
+
+	if (want == NULL || want->ticket == 0 || want->ticket != note->ticket) {
+		return 0;
+	}
+	ret = look_up(r, want->key, &old, &holding);
+	if (ret != 0) {
+		return ret;
+	}
+	record.header.rsn = MAX(record.header.rsn, old.header.rsn + 1);
+	record.header.flags |= old.header.flags & CTDB_RECORD_PUSHED;
+	r->settings.counters->node.reply_dmaster += note->from != r->self;
+	return take(want, record);
+}
+
+int on_forward(struct records *r, const struct note *note)
+{
+	struct want *want = find_want(r, digest_of(note->record.key));
+	struct ctdb_record record;
+	enum holding holding;
+	int ret;
+
+	/* The ticket tells a request that follows ours from one that ours follows. */
+	if (want != NULL && want->ticket != 0 && want->ticket == note->ref) {
+		want->successor = note->pnn;
+		want->successor_ticket = note->ticket;
+		return 0;
+	}
+	ret = look_up(r, note->record.key, &record, &holding);
+	if (ret != 0) {
+		return ret;
+	}
+	if (holding == HOLDS_NOTHING || (holding == HOLDS_COPY && note->kind != NOTE_BEQUEATH)) {
+		send_astray(r, record.key, note->pnn, note->ticket);
+		return 0;
+	}
+	if (note->pnn == r->self) {
+		record.header.rsn += 2;
+		return want != NULL && want->ticket == note->ticket ? take(want, record) : 0;
+	}
+	if (want == NULL || want->ticket != 0 || holding != HOLDS_RECORD) {
+		return give(r, record, note->pnn, note->ticket);
+	}
+	want->successor = note->pnn;
+	want->successor_ticket = note->ticket;
+	if (attend(want, &record, true) != 0) {
+		attend_soon(want);
+	}
+	shelve(want);
+	return 0;
+}
+
+static int call_destructor(struct call *call)
+{
+	list_remove(&call->link);
+	return 0;
+}
+
+int records_call(struct records *r, TALLOC_CTX *owner, const struct record_call *settings)
+{
+	struct digest digest = digest_of(settings->key);
+	struct want *want = find_want(r, digest);
+	struct call *call = talloc_size(owner, sizeof(*call) + settings->value.size);
+	struct writer value;
+
+	if (call == NULL || (want == NULL && (want = want_new(r, settings->key, digest)) == NULL)) {
+		talloc_free(call);
+		return ENOMEM;
+	}
+	value = writer_of(call->value, settings->value.size);
+	write_bytes(&value, settings->value.data, settings->value.size);
+	call->settings = *settings;
+	call->settings.value = writer_bytes(&value);
+	list_append(&want->calls, &call->link);
+	talloc_set_destructor(call, call_destructor);
+	if (want->ticket == 0 && r->serving) {
+		attend_soon(want);
+		run_inbox(r);
+	}
+	return 0;
+}
+
+void records_hint(struct records *r, struct bytes key)
+{
+	struct want *want = find_want(r, digest_of(key));
+
+	/* The client has had its turn. */
+	if (want != NULL) {
+		want->hold_ns = MIN(want->hold_ns, now_ns(r));
+	}
+	vacuum_hint(r, key);
+}
+
+void wants_reset(struct records *r)
+{
+	list_for_each(link, &r->wants) {
+		struct want *want = list_entry(link, struct want, link);
+
+		want->attending = false;
+		want->ticket = 0;
+		want->successor = NO_NODE;
+		want->look_ns = want->hold_ns = 0;
+		shelve(want);
+	}
+}
+
+void wants_resume(struct records *r)
+{
+	list_for_each(link, &r->wants) {
+		struct want *want = list_entry(link, struct want, link);
+
+		if (want->ticket == 0) {
+			attend_soon(want);
+		}
+	}
+}
+
+void wants_tick(struct records *r)
+{
+	uint64_t now = now_ns(r);
+
+	list_for_each(link, &r->contended) {
+		struct want *want = list_entry(link, struct want, timing);
+
+		if (now >= want->look_ns) {
+			list_remove(link);
+			attend_soon(want);
+		} else {
+			wake_by(r, want->look_ns);
+		}
+	}
+	list_for_each(link, &r->resting) {
+		struct want *want = list_entry(link, struct want, timing);
+
+		if (now < want->hold_ns) {
+			wake_by(r, want->hold_ns + TIDY_NS);
+			break;
+		}
+		want->hold_ns = 0;
+		shelve(want);
+	}
+}
