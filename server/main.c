@@ -10,12 +10,13 @@
 #include "common/log.h"
 #include "common/nodes.h"
 #include "server/clients/clients.h"
+#include "server/database/clerk/clerk.h"
 #include "server/membership/child.h"
 #include "server/process.h"
 #include "server/spin.h"
 
 /* The longest that a shutdown waits for the other nodes to take over. */
-#define SETTLE_MS 3000
+#define SETTLE_MS 6000
 #define SETTLE_STEP_MS 2
 
 struct daemon {
@@ -32,6 +33,7 @@ struct daemon {
 	struct pid_file *pid_file;
 	struct links *links;
 	struct members *members;
+	struct databases *databases;
 	struct clients *clients;
 
 	struct timer *settling;
@@ -153,6 +155,12 @@ static int start_parts(struct daemon *d, struct error *error)
 		.give_up = give_up,
 		.arg = d,
 	};
+	struct databases_settings databases = {
+		.timers = d->timers,
+		.config = d->config,
+		.tunables = &d->tunables,
+		.counters = &d->counters,
+	};
 	struct clients_settings clients = {
 		.timers = d->timers,
 		.config = d->config,
@@ -166,12 +174,17 @@ static int start_parts(struct daemon *d, struct error *error)
 	if (ret != 0) {
 		return ret;
 	}
-	members.links = clients.links = d->links;
+	members.links = databases.links = clients.links = d->links;
 	ret = members_new(d, &members, &d->members, error);
 	if (ret != 0) {
 		return ret;
 	}
-	clients.members = d->members;
+	databases.members = clients.members = d->members;
+	ret = databases_new(d, &databases, &d->databases, error);
+	if (ret != 0) {
+		return ret;
+	}
+	clients.databases = d->databases;
 	return clients_new(d, d->paths->socket, &clients, &d->clients, error);
 }
 
@@ -208,7 +221,7 @@ int main(int argc, const char **argv)
 	struct error error;
 	int ret;
 
-	if (child_main(argc, argv, &ret)) {
+	if (child_main(argc, argv, &ret) || clerk_main(argc, argv, &ret)) {
 		return ret;
 	}
 	d = talloc_zero(NULL, struct daemon);
@@ -231,6 +244,8 @@ int main(int argc, const char **argv)
 		members_close(d->members);
 	}
 	talloc_free(d->pid_file);
+	talloc_free(d->clients);
+	talloc_free(d->databases);
 	talloc_free(d);
 	return ret != 0;
 }

@@ -141,6 +141,7 @@ int process_watch_signals(TALLOC_CTX *mem_ctx, struct tevent_context *ev, proces
 	struct watch *watch = watch_new(mem_ctx, end, arg);
 
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		if (watch == NULL ||
 		    tevent_add_signal(ev, watch, numbers[i], 0, on_signal, watch) == NULL) {

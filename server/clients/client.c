@@ -18,6 +18,9 @@
 /* Senders overshoot a closed gate only by what is in flight, so a reader never gets here. */
 #define HARD_LIMIT (512 * MIB)
 
+/* A client with this many waits; a refusal could be taken for the death of a process. */
+#define MAX_REQUESTS 4096
+
 /* tevent reports a hang-up only to those who read, so a client at a gate is checked this often. */
 #define HANG_UP_CHECK_MS 100
 
@@ -104,6 +107,18 @@ static void on_closed(void *arg, int code, const char *reason)
 	talloc_free(client);
 }
 
+void client_begin_request(struct client *client)
+{
+	client->requests.closed |= ++client->request_count >= MAX_REQUESTS;
+}
+
+void client_end_request(struct client *client)
+{
+	if (--client->request_count <= MAX_REQUESTS / 2) {
+		gate_open(&client->requests);
+	}
+}
+
 void client_drop(struct client *client, const char *reason)
 {
 	stream_abort(client->stream, ECONNABORTED, reason);
@@ -160,6 +175,7 @@ struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, int fd,
 	};
 	gate_init(&client->output);
 	gate_init(&client->requests);
+	gate_init(&client->pushes);
 	list_init(&client->notifications);
 	client->stall = timer_new(client, timers, on_stall, client);
 	client->hang_up_check = timer_new(client, timers, on_hang_up_check, client);

@@ -25,8 +25,13 @@ struct client {
 	pid_t pid;
 	int fd;
 	struct gate output;   /* Closed while it has much to read. */
-	struct gate requests; /* Closed while many of its controls are out on other nodes. */
-	unsigned request_count;
+	struct gate requests; /* Closed while many of its requests wait for their answers. */
+	struct gate pushes;   /* Closed while records that it has pushed are on their way. */
+	unsigned request_count, push_count;
+	uint32_t last_key_hash; /* Of its last call. */
+	unsigned repeats;
+	bool guarded;
+	bool stalled; /* It has stopped reading. */
 	unsigned registration_count;
 	struct list notifications;
 	uint32_t held_for; /* The highest pnn whose gate its next packet has waited at, or 0. */
@@ -40,7 +45,6 @@ struct client {
 	struct timer *hang_up_check;
 	size_t mark; /* `output` closes when more than this is queued. */
 	struct timer *stall;
-	bool stalled;
 };
 
 /* Takes over `fd`, also on failure. */
@@ -49,6 +53,10 @@ struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, int fd,
 
 /* Never frees the client or calls a handler. */
 void client_send(struct client *client, const struct encoded_packet *packet);
+
+/* Around each request that is answered later. */
+void client_begin_request(struct client *client);
+void client_end_request(struct client *client);
 
 /* Logs the reason and stops all traffic. `gone` follows from the event loop. */
 void client_drop(struct client *client, const char *reason);

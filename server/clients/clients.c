@@ -79,6 +79,11 @@ static void on_members_changed(void *arg, bool new_view)
 	}
 }
 
+static void on_databases_settled(void *arg)
+{
+	router_review(((struct clients *)arg)->router);
+}
+
 /* Removes what a crashed daemon has left behind, and nothing else. */
 static int clear_path(const struct sockaddr_un *address, struct error *error)
 {
@@ -140,9 +145,10 @@ static int clients_destructor(struct clients *clients)
 	if (clients->bound) {
 		unlink(clients->address.sun_path);
 	}
-	members_watch(clients->service.node.members, NULL, NULL);
+	databases_watch(clients->service.node.databases, NULL, NULL);
 	talloc_free(clients->router);
 	talloc_free(clients->connections);
+	talloc_free(clients->service.write_memory);
 	return 0;
 }
 
@@ -152,6 +158,9 @@ static int assemble(struct clients *clients)
 	const struct clients_settings *node = &service->node;
 
 	service->pnn = links_self(node->links);
+	list_init(&service->writes);
+	list_init(&service->restores);
+	service->write_memory = talloc_named_const(clients, 0, "writes");
 	service->history = history_new(clients, node->timers, node->tunables, node->counters);
 	service->srvids = registry_new(clients);
 	service->tunnels = registry_new(clients);
@@ -161,12 +170,12 @@ static int assemble(struct clients *clients)
 	clients->connections = talloc_named_const(clients, 0, "connections");
 	if (service->history == NULL || service->srvids == NULL || service->tunnels == NULL ||
 	    service->pids == NULL || clients->router == NULL || clients->leader_tick == NULL ||
-	    clients->connections == NULL) {
+	    clients->connections == NULL || service->write_memory == NULL) {
 		return ENOMEM;
 	}
 	timer_start(clients->leader_tick, LEADER_INTERVAL_MS);
-	members_watch(node->members, on_members_changed, clients);
-	return 0;
+	databases_watch(node->databases, on_databases_settled, clients);
+	return members_watch(node->members, clients, on_members_changed, clients);
 }
 
 int clients_new(TALLOC_CTX *mem_ctx, const char *path, const struct clients_settings *settings,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config.h"
-#include "server/membership/members.h"
+#include "server/database/databases.h"
 
 struct clients;
 
@@ -14,6 +14,7 @@ struct clients_settings {
 	struct ctdb_statistics *counters;
 	struct links *links;
 	struct members *members;
+	struct databases *databases;
 
 	/* A client wants the daemon to end. This must not free anything yet. */
 	void (*shut_down)(void *arg, const char *reason);

@@ -4,6 +4,7 @@
 #include "server/clients/delivery.h"
 
 #define ANY_SIZE SIZE_MAX
+#define DB_ID sizeof(uint32_t)
 #define CONTROL(name, ...) [CTDB_CONTROL_##name] = { #name, __VA_ARGS__ }
 
 static const struct control {
@@ -58,6 +59,39 @@ static const struct control {
 	CONTROL(ENABLE_NODE, control_enable_node, 0, 0),
 	CONTROL(GET_REASON, control_get_reason, sizeof(uint32_t), 0),
 	CONTROL(FORCE_QUORUM, control_force_quorum, 0, 0),
+
+	CONTROL(DB_ATTACH, control_db_attach, ANY_SIZE, 0),
+	CONTROL(DB_ATTACH_PERSISTENT, control_db_attach, ANY_SIZE, 0),
+	CONTROL(DB_ATTACH_REPLICATED, control_db_attach, ANY_SIZE, 0),
+	CONTROL(DB_DETACH, control_db_detach, DB_ID, NEEDS_VOLATILE),
+	CONTROL(GET_DBMAP, control_get_dbmap, 0, 0),
+	CONTROL(GET_DBNAME, control_get_dbname, DB_ID, NEEDS_DATABASE),
+	CONTROL(GETDBPATH, control_get_dbpath, DB_ID, NEEDS_DATABASE),
+	CONTROL(DB_OPEN_FLAGS, control_db_open_flags, DB_ID, NEEDS_DATABASE),
+	CONTROL(DB_GET_HEALTH, control_db_get_health, DB_ID, NEEDS_DATABASE),
+	CONTROL(GET_DB_SEQNUM, control_get_db_seqnum, DB_ID + 4, NEEDS_DATABASE),
+	CONTROL(GET_DB_STATISTICS, control_get_db_statistics, DB_ID, NEEDS_DATABASE),
+	CONTROL(ENABLE_SEQNUM, control_enable_seqnum, DB_ID, NEEDS_DATABASE),
+	CONTROL(SET_DB_READONLY, control_set_db_flag, DB_ID, NEEDS_VOLATILE),
+	CONTROL(SET_DB_STICKY, control_set_db_flag, DB_ID, NEEDS_VOLATILE),
+
+	CONTROL(SCHEDULE_FOR_DELETION, control_schedule_for_deletion, ANY_SIZE, NEEDS_VOLATILE),
+	CONTROL(DB_VACUUM, control_db_vacuum, DB_ID + 1, NEEDS_VOLATILE),
+	CONTROL(PUSH_RECORD, control_push_record, ANY_SIZE, NEEDS_CLIENT | NEEDS_ORIGIN),
+	CONTROL(TRANS3_COMMIT, control_trans3_commit, ANY_SIZE,
+		NEEDS_COPIED | NEEDS_CLIENT | NEEDS_PUSHES),
+	CONTROL(UPDATE_RECORD, control_update_record, ANY_SIZE, NEEDS_DATABASE),
+	CONTROL(TRAVERSE_START, control_traverse_start, 16, NEEDS_DATABASE | NEEDS_CLIENT),
+	CONTROL(TRAVERSE_START_EXT, control_traverse_start, 24, NEEDS_DATABASE | NEEDS_CLIENT),
+
+	CONTROL(DB_FREEZE, control_db_freeze, DB_ID, NEEDS_DATABASE),
+	CONTROL(DB_THAW, control_db_thaw, DB_ID, NEEDS_DATABASE),
+	CONTROL(DB_TRANSACTION_START, control_db_transaction_start, DB_ID + 4, NEEDS_DATABASE),
+	CONTROL(DB_TRANSACTION_COMMIT, control_db_transaction_commit, DB_ID + 4, NEEDS_DATABASE),
+	CONTROL(WIPE_DATABASE, control_wipe_database, DB_ID + 4, NEEDS_DATABASE),
+	CONTROL(DB_PUSH_START, control_db_push_start, DB_ID + 12, NEEDS_DATABASE),
+	CONTROL(DB_PUSH_CONFIRM, control_db_push_confirm, DB_ID, NEEDS_DATABASE),
+	CONTROL(DB_SET_HEALTHY, control_db_set_healthy, DB_ID, NEEDS_DATABASE),
 };
 
 static const struct control *find(uint32_t opcode)
@@ -73,10 +107,27 @@ unsigned control_needs(uint32_t opcode)
 	return control != NULL ? control->needs : 0;
 }
 
+int32_t control_find_database(struct control_call *call, uint32_t id, unsigned needs)
+{
+	struct database_info info;
+
+	call->db = databases_find(call->service->node.databases, id);
+	if (call->db == NULL) {
+		return control_fail(call, "no database has the id 0x%08x", id);
+	}
+	info = database_info(call->db);
+	if (!(needs & (info.kind == DB_VOLATILE ? NEEDS_VOLATILE : NEEDS_COPIED))) {
+		return control_fail(call, "%s is %sa volatile database", info.name,
+				    info.kind == DB_VOLATILE ? "" : "not ");
+	}
+	return 0;
+}
+
 static int32_t dispatch(struct control_call *call)
 {
 	const struct control *control = find(call->request->opcode);
-	size_t size = call->request->data.size;
+	struct reader in = reader_of(call->request->data);
+	size_t size = in.rest.size;
 
 	if (control == NULL) {
 		return control_fail(call, "unknown control %u", call->request->opcode);
@@ -87,6 +138,10 @@ static int32_t dispatch(struct control_call *call)
 	}
 	if ((control->needs & NEEDS_CLIENT) && call->client == NULL) {
 		return control_fail(call, "%s works only on the client's own node", control->name);
+	}
+	if ((control->needs & NEEDS_DATABASE) &&
+	    control_find_database(call, read_u32(&in), control->needs) != 0) {
+		return -1;
 	}
 	return control->run(call);
 }
@@ -129,6 +184,12 @@ int32_t control_run(struct control_call *call)
 	return status;
 }
 
+static int deferred_destructor(struct control_call *deferred)
+{
+	client_end_request(deferred->client);
+	return 0;
+}
+
 struct control_call *control_defer(struct control_call *call)
 {
 	TALLOC_CTX *asker = call->client != NULL ? (void *)call->client : call->flow;
@@ -142,6 +203,11 @@ struct control_call *control_defer(struct control_call *call)
 	}
 	request->data = bytes_of(NULL, 0);
 	copy->request = request;
+	copy->db = NULL;
+	if (call->client != NULL) {
+		client_begin_request(call->client);
+		talloc_set_destructor(copy, deferred_destructor);
+	}
 	call->deferred = true;
 	return copy;
 }
@@ -150,6 +216,21 @@ void control_finish(struct control_call *deferred, int32_t status)
 {
 	answer(deferred, status);
 	talloc_free(deferred);
+}
+
+void control_on_outcome(void *deferred, const struct outcome *outcome)
+{
+	struct control_call *call = deferred;
+
+	control_finish(call, outcome->code == 0 ? 0 : control_fail(call, "%s", outcome->reason));
+}
+
+int32_t control_ask(struct control_call *call, struct asker *asker)
+{
+	struct control_call *deferred = control_defer(call);
+
+	*asker = (struct asker){ deferred, control_on_outcome, deferred };
+	return deferred != NULL ? 0 : control_fail(call, "out of memory");
 }
 
 int32_t control_output_owned(struct control_call *call, struct bytes output)

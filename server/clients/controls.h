@@ -6,6 +6,13 @@
 enum control_need {
 	NEEDS_CLIENT = 1,      /* It concerns the connection, so it cannot be relayed. */
 	NEEDS_TRUE_ANSWER = 2, /* Failure means "that process is dead": it must not time out. */
+	NEEDS_ORIGIN = 4,      /* The client's node runs it, for all nodes, wherever it is sent. */
+	NEEDS_PUSHES = 8,      /* It waits for the records that its client has pushed (I34). */
+
+	/* Its input begins with the id of such a database. */
+	NEEDS_VOLATILE = 16,
+	NEEDS_COPIED = 32,
+	NEEDS_DATABASE = NEEDS_VOLATILE | NEEDS_COPIED,
 };
 
 struct control_call {
@@ -13,6 +20,7 @@ struct control_call {
 	struct client *client; /* NULL for a control from another node. */
 	struct flow *flow;     /* NULL for a control from this node. */
 	const struct packet *request;
+	struct database *db; /* For NEEDS_DATABASE, until the handler returns. */
 
 	void *memory; /* Of the output; it is freed after sending the reply. */
 	struct bytes output;
@@ -45,6 +53,31 @@ int32_t control_output_owned(struct control_call *call, struct bytes output);
  */
 struct control_call *control_defer(struct control_call *call);
 void control_finish(struct control_call *deferred, int32_t status);
+
+/* Defers the call until the outcome of something that is asked of the databases. */
+int32_t control_ask(struct control_call *call, struct asker *asker);
+void control_on_outcome(void *deferred, const struct outcome *outcome);
+
+/* Sets `call->db`, for a handler whose input has the id elsewhere. */
+int32_t control_find_database(struct control_call *call, uint32_t id, unsigned needs);
+
+/* controls_catalog.c */
+control_fn control_db_attach, control_db_detach, control_get_dbmap, control_get_dbname,
+	control_get_dbpath, control_db_open_flags, control_db_get_health, control_get_db_seqnum,
+	control_get_db_statistics, control_enable_seqnum, control_set_db_flag;
+
+/* controls_records.c, controls_commit.c and controls_traverse.c */
+control_fn control_schedule_for_deletion, control_db_vacuum, control_push_record,
+	control_trans3_commit, control_update_record, control_traverse_start;
+
+/* controls_restore.c */
+control_fn control_db_freeze, control_db_thaw, control_db_transaction_start, control_wipe_database,
+	control_db_push_start, control_db_push_confirm, control_db_set_healthy,
+	control_db_transaction_commit;
+
+/* Takes the records of a restore. `asker` is the client that has sent them, or its node's flow. */
+void restores_take_message(struct service *service, const void *asker,
+			   const struct packet *message);
 
 /* controls_client.c */
 control_fn control_register_srvid, control_deregister_srvid, control_register_notify,

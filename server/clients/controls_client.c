@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #include "server/clients/notify.h"
+#include "server/clients/writes.h"
 
 static int32_t add(struct control_call *call, struct registry *registry)
 {
@@ -23,6 +24,7 @@ static void on_admitted(void *arg, int code)
 	struct control_call *call = arg;
 
 	if (code == 0) {
+		call->client->guarded = true;
 		control_finish(call, 0);
 		return;
 	}
@@ -108,22 +110,19 @@ int32_t control_process_exists(struct control_call *call)
 {
 	struct reader in = reader_of(call->request->data);
 	pid_t pid = (pid_t)read_u32(&in);
+	bool connected = !list_is_empty(registry_find(call->service->pids, pid));
 
-	return !list_is_empty(registry_find(call->service->pids, pid)) && is_alive(pid) ? 0 : -1;
+	return (connected && is_alive(pid)) || writes_include_pid(call->service, pid) ? 0 : -1;
 }
 
 int32_t control_check_pid_srvid(struct control_call *call)
 {
-	const struct list *registrations;
 	uint64_t srvid;
 	pid_t pid;
 
 	pid_srvid_decode(call->request->data, &pid, &srvid);
-	registrations = registry_find(call->service->srvids, srvid);
-	list_for_each(link, registrations) {
-		if (registry_client(link)->pid == pid) {
-			return 0;
-		}
+	if (registry_has_pid(call->service->srvids, srvid, pid)) {
+		return 0;
 	}
-	return -1;
+	return writes_include_pid(call->service, pid) ? 0 : -1;
 }

@@ -59,6 +59,7 @@ int32_t control_set_tunable(struct control_call *call)
 	}
 	log_notice("The tunable %s is now %u", name, value);
 	links_retune(node->links);
+	databases_retune(node->databases);
 	return 0;
 }
 
@@ -101,7 +102,12 @@ int32_t control_statistics(struct control_call *call)
 
 int32_t control_statistics_reset(struct control_call *call)
 {
+	const struct databases *dbs = call->service->node.databases;
+
 	history_reset(call->service->history);
+	for (struct database *db = NULL; (db = databases_next(dbs, db)) != NULL;) {
+		database_reset_statistics(db);
+	}
 	return 0;
 }
 

@@ -18,6 +18,9 @@ static const struct {
 	size_t first, last;
 } counted[] = {
 	{ AT(client_packets_sent), AT(timeouts.traverse) },
+	{ AT(locks.num_calls), AT(locks.num_calls) },
+	{ AT(locks.buckets[0]), AT(total_calls) },
+	{ AT(childwrite_calls), AT(childwrite_calls) },
 	{ AT(num_recoveries), AT(num_recoveries) },
 };
 
@@ -58,6 +61,8 @@ void history_reset(struct history *history)
 	struct ctdb_statistics *counters = history->counters;
 
 	subtract(counters, counters);
+	counters->locks.latency = counters->call_latency = counters->childwrite_latency =
+		(struct ctdb_latency){ 0 };
 	gettimeofday(&counters->started, NULL);
 	begin_period(history);
 }

@@ -105,3 +105,15 @@ struct client *registry_client(struct list *link)
 {
 	return list_entry(link, struct registration, link)->client;
 }
+
+bool registry_has_pid(const struct registry *registry, uint64_t id, pid_t pid)
+{
+	const struct list *registrations = registry_find(registry, id);
+
+	list_for_each(link, registrations) {
+		if (registry_client(link)->pid == pid) {
+			return true;
+		}
+	}
+	return false;
+}

@@ -19,3 +19,6 @@ int registry_remove(struct registry *registry, uint64_t id, struct client *clien
 /* A list, perhaps empty, with one link for each registration of `id`, oldest first. */
 const struct list *registry_find(const struct registry *registry, uint64_t id);
 struct client *registry_client(struct list *link);
+
+/* Whether some connection of that process has registered `id`. */
+bool registry_has_pid(const struct registry *registry, uint64_t id, pid_t pid);

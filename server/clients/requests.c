@@ -1,7 +1,8 @@
 /*
  * A control for a node that is lost fails. But smbd takes a failed liveness check for the death of
  * a process, and removes its locks. Such a check therefore waits, and is sent again as often as
- * needed, until the node answers it or is known to be fenced.
+ * needed, until the node answers it or is known to be fenced, and what its processes were
+ * committing is settled.
  */
 #include "server/clients/requests.h"
 
@@ -10,9 +11,6 @@
 #include "common/map.h"
 #include "server/clients/controls.h"
 #include "server/clients/delivery.h"
-
-/* A client with this many waits; a refusal could be taken for the death of a process. */
-#define MAX_REQUESTS_PER_CLIENT 4096
 
 #define LOST "was lost before it answered"
 
@@ -65,9 +63,7 @@ static int request_destructor(struct request *request)
 {
 	map_remove(&request->entry);
 	list_remove(&request->link);
-	if (--request->client->request_count <= MAX_REQUESTS_PER_CLIENT / 2) {
-		gate_open(&request->client->requests);
-	}
+	client_end_request(request->client);
 	return 0;
 }
 
@@ -116,7 +112,9 @@ static const char *obstacle(const struct request *request)
 {
 	const struct clients_settings *node = &request->service->node;
 
-	if (request->is_liveness_check && !members_is_fenced(node->members, request->pnn)) {
+	if (request->is_liveness_check && (!members_is_fenced(node->members, request->pnn) ||
+					   (nodes_has(links_nodes(node->links), request->pnn) &&
+					    !databases_are_settled(node->databases)))) {
 		return NULL;
 	}
 	if (!nodes_has(links_nodes(node->links), request->pnn)) {
@@ -145,14 +143,12 @@ static void transmit(const struct request *request, struct packet packet)
 
 static void enter(struct requests *requests, struct request *request)
 {
-	struct client *client = request->client;
-
 	do {
 		requests->last_reqid++;
 	} while (map_find(requests->by_reqid, requests->last_reqid) != NULL);
 	map_insert(requests->by_reqid, &request->entry, requests->last_reqid);
 	list_append(&requests->all, &request->link);
-	client->requests.closed |= ++client->request_count >= MAX_REQUESTS_PER_CLIENT;
+	client_begin_request(request->client);
 	talloc_set_destructor(request, request_destructor);
 }
 

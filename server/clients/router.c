@@ -12,6 +12,7 @@
 #include "common/log.h"
 #include "common/nodes.h"
 #include "server/clients/answers.h"
+#include "server/clients/calls.h"
 #include "server/clients/controls.h"
 #include "server/clients/delivery.h"
 #include "server/clients/flow.h"
@@ -65,11 +66,22 @@ static bool wants_reply(const struct packet *packet)
 	       !(packet->flags & CTDB_CONTROL_FLAG_NOREPLY);
 }
 
+static bool has_need(const struct packet *packet, enum control_need need)
+{
+	return packet->operation == CTDB_REQ_CONTROL && (control_needs(packet->opcode) & need);
+}
+
+/* These are for the databases, which deal with the other nodes themselves. */
+static bool stays_here(const struct packet *packet)
+{
+	return packet->operation == CTDB_REQ_CALL || has_need(packet, NEEDS_ORIGIN);
+}
+
 static struct gate *local_gate(const struct service *service, const struct packet *packet)
 {
 	struct gate *gate;
 
-	if (packet->operation == CTDB_REQ_CONTROL) {
+	if (packet->operation == CTDB_REQ_CONTROL || packet->operation == CTDB_REQ_CALL) {
 		return NULL;
 	}
 	gate = delivery_gate(service, packet->srvid);
@@ -78,8 +90,11 @@ static struct gate *local_gate(const struct service *service, const struct packe
 
 static struct gate *own_gate(struct client *client, const struct packet *packet)
 {
-	if (client->hung_up || (!wants_reply(packet) && packet->operation != CTDB_REQ_CALL)) {
+	if (client->hung_up || (!wants_reply(packet) && !stays_here(packet))) {
 		return NULL;
+	}
+	if (client->pushes.closed && has_need(packet, NEEDS_PUSHES)) {
+		return &client->pushes;
 	}
 	return client->output.closed ? &client->output : gate_if_closed(&client->requests);
 }
@@ -138,11 +153,13 @@ static void run_control(struct service *service, const struct packet *request,
 	}
 }
 
-static void deliver_here(struct service *service, const struct packet *packet)
+/* `sender` is the client, or the flow from its node. */
+static void deliver_here(struct service *service, const void *sender, const struct packet *packet)
 {
 	deliver(service, packet);
 	if (packet->operation == CTDB_REQ_MESSAGE) {
 		answer_message(service, packet);
+		restores_take_message(service, sender, packet);
 	}
 }
 
@@ -157,7 +174,7 @@ static void send_to_all(struct router *router, struct client *client, const stru
 		} else if (packet->operation == CTDB_REQ_CONTROL) {
 			run_control(router->service, packet, client, NULL);
 		} else {
-			deliver_here(router->service, packet);
+			deliver_here(router->service, client, packet);
 		}
 	}
 }
@@ -198,7 +215,6 @@ static bool admit_tunnel(struct router *router, const struct client *client,
 
 static bool admit(struct router *router, struct client *client, const struct packet *packet)
 {
-	static const char no_database[] = "no such database";
 	struct ctdb_statistics *counters = router->service->node.counters;
 	struct error error;
 
@@ -215,11 +231,7 @@ static bool admit(struct router *router, struct client *client, const struct pac
 		return admit_tunnel(router, client, packet);
 	case CTDB_REQ_CALL:
 		counters->client.req_call++;
-		deliver_to(router->service, client,
-			   (struct packet){ .operation = CTDB_REPLY_ERROR,
-					    .reqid = packet->reqid,
-					    .status = -1,
-					    .text = bytes_of(no_database, sizeof(no_database)) });
+		call_start(router->service, client, packet);
 		return false;
 	default:
 		error_format(&error, "operation %u is no request", packet->operation);
@@ -234,7 +246,7 @@ struct gate *router_submit(struct router *router, struct client *client, struct 
 	struct gate *gate;
 
 	packet.srcnode = router->service->pnn;
-	if (packet.destnode == CTDB_CURRENT_NODE || packet.operation == CTDB_REQ_CALL) {
+	if (packet.destnode == CTDB_CURRENT_NODE || stays_here(&packet)) {
 		packet.destnode = router->service->pnn;
 	}
 	find_targets(router->service, packet.destnode, &targets);
@@ -283,7 +295,7 @@ static void serve_relayed(struct service *service, struct flow *flow, const stru
 	} else {
 		counters->node.req_message += request->operation == CTDB_REQ_MESSAGE;
 		counters->node.req_tunnel += request->operation == CTDB_REQ_TUNNEL;
-		deliver_here(service, request);
+		deliver_here(service, flow, request);
 	}
 }
 

@@ -14,5 +14,8 @@ struct service {
 	struct registry *tunnels;
 	struct registry *pids;
 	struct flow *flows[MAX_NODES]; /* For the other nodes that are up. */
-	unsigned nodes_commands;       /* Runs of the `nodes list` command that are under way. */
+	struct list writes;
+	TALLOC_CTX *write_memory;
+	struct list restores;
+	unsigned nodes_commands; /* Runs of the `nodes list` command that are under way. */
 };

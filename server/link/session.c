@@ -35,6 +35,7 @@ struct session {
 	struct outgoing out[LANE_COUNT];
 	struct incoming in[LANE_COUNT];
 	uint32_t flags_due;
+	enum lane last_lane;
 	session_packet_fn fn;
 	void *arg;
 };
@@ -79,15 +80,31 @@ static bool has_news(const struct session *session, enum lane lane)
 	       in->received - in->reported >= ACK_THRESHOLD;
 }
 
+/* LANE_COUNT if none has any. */
+static enum lane next_lane(const struct session *session)
+{
+	enum lane lane = MAX(session->last_lane, LANE_RELAY);
+
+	for (enum lane urgent = 0; urgent < LANE_RELAY; urgent++) {
+		if (has_news(session, urgent)) {
+			return urgent;
+		}
+	}
+	for (int tried = LANE_RELAY; tried < LANE_COUNT; tried++) {
+		lane = lane + 1 < LANE_COUNT ? lane + 1 : LANE_RELAY;
+		if (has_news(session, lane)) {
+			return lane;
+		}
+	}
+	return LANE_COUNT;
+}
+
 bool session_next_frame(const struct session *session, size_t max_size, struct frame *frame)
 {
 	struct writer header = writer_of(frame->header, sizeof(frame->header));
 	const struct outgoing *out;
-	enum lane lane = 0;
+	enum lane lane = next_lane(session);
 
-	while (lane < LANE_COUNT && !has_news(session, lane)) {
-		lane++;
-	}
 	if (lane == LANE_COUNT && session->flags_due == 0) {
 		return false;
 	}
@@ -112,6 +129,7 @@ void session_frame_sent(struct session *session, const struct frame *frame)
 
 	session->out[frame->lane].sent += iov_size(frame->iov + 1, frame->count - 1);
 	session->flags_due = 0;
+	session->last_lane = frame->lane >= LANE_RELAY ? frame->lane : session->last_lane;
 	in->reported = in->received;
 	in->report_asked = false;
 }

@@ -6,6 +6,12 @@
 #include "common/clock.h"
 #include "server/membership/envelope.h"
 
+struct watcher {
+	struct list link;
+	members_changed_fn fn;
+	void *arg;
+};
+
 static void order_lock(struct members *members, const struct effects *effects)
 {
 	struct envelope note;
@@ -47,8 +53,10 @@ static void step(void *arg)
 
 	new_view = picture_update(members);
 	contacts_tend(members, now_ms);
-	if (members->changed != NULL) {
-		members->changed(members->changed_arg, new_view);
+	list_for_each(link, &members->watchers) {
+		const struct watcher *watcher = list_entry(link, struct watcher, link);
+
+		watcher->fn(watcher->arg, new_view);
 	}
 }
 
@@ -113,15 +121,6 @@ static void on_paused(UNUSED void *arg, bool paused, unsigned process_count)
 	}
 }
 
-static void on_excluded(void *arg, unsigned killed_count)
-{
-	struct members *members = arg;
-
-	log_notice("This node is out of service: %u client processes were killed", killed_count);
-	machine_excluded(members->machine);
-	members_step_soon(members);
-}
-
 static void on_guard_lost(void *arg, const char *reason)
 {
 	struct members *members = arg;
@@ -133,7 +132,7 @@ static int start_children(struct members *members, struct error *error)
 {
 	static const struct guard_handlers handlers = {
 		.paused = on_paused,
-		.excluded = on_excluded,
+		.excluded = tenancy_on_excluded,
 		.word = contacts_on_word,
 		.lost = on_guard_lost,
 	};
@@ -202,6 +201,7 @@ int members_new(TALLOC_CTX *mem_ctx, const struct members_settings *settings,
 	}
 	m->settings = *settings;
 	m->pnn = links_self(settings->links);
+	list_init(&m->watchers);
 	if ((ret = start_children(m, error)) != 0 || (ret = start_machine(m, error)) != 0 ||
 	    (ret = contacts_start(m, error)) != 0) {
 		talloc_free(m);
@@ -219,10 +219,23 @@ void members_close(struct members *members)
 	TALLOC_FREE(members->store);
 }
 
-void members_watch(struct members *members, members_changed_fn fn, void *arg)
+static int watcher_destructor(struct watcher *watcher)
 {
-	members->changed = fn;
-	members->changed_arg = arg;
+	list_remove(&watcher->link);
+	return 0;
+}
+
+int members_watch(struct members *members, TALLOC_CTX *owner, members_changed_fn fn, void *arg)
+{
+	struct watcher *watcher = talloc(owner, struct watcher);
+
+	if (watcher == NULL) {
+		return ENOMEM;
+	}
+	*watcher = (struct watcher){ .fn = fn, .arg = arg };
+	list_append(&members->watchers, &watcher->link);
+	talloc_set_destructor(watcher, watcher_destructor);
+	return 0;
 }
 
 struct guard *members_guard(struct members *members)

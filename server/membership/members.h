@@ -31,10 +31,38 @@ int members_new(TALLOC_CTX *mem_ctx, const struct members_settings *settings,
 /* Has the clients killed and the other nodes told. After this the members can only be freed. */
 void members_close(struct members *members);
 
-/* There is one watcher, or none with NULL. */
-void members_watch(struct members *members, members_changed_fn fn, void *arg);
+/* Calls `fn` until `owner` is freed, after the watchers that were added earlier. */
+int members_watch(struct members *members, TALLOC_CTX *owner, members_changed_fn fn, void *arg);
 
 struct guard *members_guard(struct members *members);
+
+/* What the databases need to know and to say; tenancy.c. */
+
+/* The last that has been committed; epoch 0 if none. */
+const struct view *members_view(const struct members *members);
+
+/* The nodes whose release has databases. */
+struct nodeset members_with_databases(const struct members *members);
+
+/* Whether the clients have been let in and not excluded since; and whether they have a lease too.
+ */
+bool members_is_tenant(const struct members *members);
+bool members_serves(const struct members *members);
+
+/* This node has all persistent data of that view. */
+void members_caught_up(struct members *members, uint64_t epoch);
+
+/* Why this node cannot keep its databases, and should be left out; empty if it can. */
+void members_set_data_trouble(struct members *members, const char *reason);
+
+/*
+ * `fn` is called when the guard has killed the clients. Those that it has spared stay stopped, and
+ * the next view waits, until members_evacuated(). If this node leaves in order, `heirs` are those
+ * that stay. Without `fn` nothing waits.
+ */
+typedef void (*members_eviction_fn)(void *arg, struct nodeset heirs);
+void members_on_eviction(struct members *members, members_eviction_fn fn, void *arg);
+void members_evacuated(struct members *members);
 
 /* What clients see; picture.c. The maps are valid until the next call. */
 

@@ -1,6 +1,7 @@
-/* Shared by members.c, contacts.c, picture.c and orders.c. */
+/* Shared by members.c, contacts.c, tenancy.c, picture.c and orders.c. */
 #pragma once
 
+#include "common/list.h"
 #include "common/log.h"
 #include "server/membership/keeper/keeper.h"
 #include "server/membership/machine/machine.h"
@@ -27,8 +28,12 @@ struct members {
 	struct tevent_immediate *soon;
 	bool scheduled;
 
-	members_changed_fn changed;
-	void *changed_arg;
+	struct list watchers;
+
+	/* tenancy.c */
+	members_eviction_fn evict;
+	void *evict_arg;
+	struct error data_trouble;
 
 	/* contacts.c */
 	struct acquaintance others[MAX_NODES];
@@ -59,6 +64,9 @@ int contacts_introduce(struct members *members, struct error *error);
 void contacts_send(struct members *members, struct nodeset receivers);
 void contacts_tend(struct members *members, uint64_t now_ms);
 void contacts_on_word(void *arg, const uint8_t hash[GUARD_HASH_SIZE]);
+
+/* tenancy.c */
+void tenancy_on_excluded(void *arg, unsigned killed_count);
 
 /* picture.c */
 int picture_start(struct members *members);

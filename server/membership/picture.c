@@ -166,7 +166,7 @@ bool members_is_fenced(const struct members *members, uint32_t pnn)
 	       (is_member(members) && machine_is_settled(members->machine));
 }
 
-/* The machine knows that something fails; the links and the keeper know how. */
+/* The machine knows that something fails; the links, the keeper and the databases know how. */
 static void add_details(const struct members *members, uint32_t pnn, struct error *reason)
 {
 	const char *detail = members->lock_trouble.text;
@@ -174,6 +174,8 @@ static void add_details(const struct members *members, uint32_t pnn, struct erro
 
 	if (pnn != members->pnn) {
 		detail = links_problem(members->settings.links, pnn);
+	} else if (members->data_trouble.text[0] != '\0') {
+		detail = members->data_trouble.text;
 	}
 	if (detail[0] != '\0') {
 		error_format(reason, "%s (%s)", plain.text, detail);

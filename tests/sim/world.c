@@ -224,6 +224,10 @@ void node_step(struct world *w, struct node *node)
 	}
 	w->steps++;
 	w->digest = hash_u64(w->digest ^ w->now_ms ^ status->flags << 32 ^ status->record.promised);
+	if (machine_view(node->machine)->epoch != node->view.epoch) {
+		schedule(w, node, EVENT_CAUGHT_UP, w->now_ms + roll(w, 2 * w->disk_ms + 1))->view =
+			*machine_view(node->machine);
+	}
 	check_step(w, node, &effects);
 	tend_guard(w, node, &effects);
 	tend_storage(w, node, &effects);
@@ -299,6 +303,9 @@ static bool deliver(struct world *w, struct node *node, const struct event *even
 		return true;
 	case EVENT_EXCLUDED:
 		machine_excluded(node->machine);
+		return true;
+	case EVENT_CAUGHT_UP:
+		machine_caught_up(node->machine, event->view.epoch);
 		return true;
 	case EVENT_LOCK_ORDER:
 		obey_lock_order(w, node, event);

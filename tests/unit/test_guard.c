@@ -71,6 +71,7 @@ static void on_excluded(void *arg, unsigned killed_count)
 
 	rig->exclusions++;
 	rig->killed += killed_count;
+	guard_release(rig->guard);
 }
 
 static void on_word(void *arg, const uint8_t hash[GUARD_HASH_SIZE])

@@ -280,6 +280,11 @@ void guard_exclude(struct guard *guard)
 	give_order(guard, (struct channel_message){ .kind = GUARD_ORDER_EXCLUDE });
 }
 
+void guard_release(struct guard *guard)
+{
+	give_order(guard, (struct channel_message){ .kind = GUARD_ORDER_RELEASE });
+}
+
 /* A client that is still connected afterwards has not ended and left its pid to another. */
 static int pidfd_by_number(int fd, pid_t pid, int *pidfd)
 {

@@ -65,10 +65,12 @@ void guard_set_peers(struct guard *guard, const struct ctdb_node_map *nodes);
 void guard_lease(struct guard *guard, uint64_t until_ms);
 
 /*
- * Kills the processes, but for those that have a listening socket and hold no TDB lock. These are
- * continued once the others are gone. Each call is answered by one `excluded`.
+ * Kills the processes, but for those that have a listening socket and hold no TDB lock. Each call
+ * is answered by one `excluded`. Those that are spared stay stopped until guard_release() after
+ * that.
  */
 void guard_exclude(struct guard *guard);
+void guard_release(struct guard *guard);
 
 /* `code` is 0 once the guard holds the process, and has stopped it if the node is paused. */
 typedef void (*guard_admitted_fn)(void *arg, int code);

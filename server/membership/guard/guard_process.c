@@ -1,7 +1,7 @@
 /*
  * The guard never waits for the daemon. Orders and the passing of time change a few facts, and
  * review() then makes the processes agree with them: they are stopped while the lease is out or an
- * exclusion is under way, and run otherwise.
+ * exclusion has not been followed by a release, and run otherwise.
  *
  * An exclusion goes in short steps, between which the guard still answers and would notice the
  * daemon's end. A process is spared only on what is seen after all its threads have halted.
@@ -56,6 +56,7 @@ struct guard_process {
 	uint64_t lease_end_ms;
 	bool paused; /* As last reported. */
 	struct exclusion exclusion;
+	bool holding; /* From an exclusion to its release. */
 	bool daemon_gone;
 };
 
@@ -64,14 +65,13 @@ static void report(struct guard_process *g, enum guard_report kind, uint64_t num
 	channel_send(g->channel, &(struct channel_message){ .kind = kind, .number = number });
 }
 
-static void finish_exclusion(struct guard_process *g, bool expired)
+static void finish_exclusion(struct guard_process *g)
 {
 	struct exclusion done = g->exclusion;
 
 	g->exclusion = (struct exclusion){ 0 };
 	talloc_free(done.listeners);
 	timer_stop(g->trial_timer);
-	fence_set_stopped(g->fence, expired);
 	for (unsigned i = 0; i < done.orders; i++) {
 		report(g, GUARD_REPORT_EXCLUDED, i == 0 ? done.killed : 0);
 	}
@@ -89,12 +89,12 @@ static void review(struct guard_process *g)
 		if (!fence_trial_is_over(g->fence)) {
 			return;
 		}
-		finish_exclusion(g, expired);
+		finish_exclusion(g);
 	}
 	if (g->leased && !expired) {
 		timer_start(g->lease_timer, MIN(g->lease_end_ms - now_ms, UINT32_MAX));
 	}
-	fence_set_stopped(g->fence, expired);
+	fence_set_stopped(g->fence, expired || g->holding);
 	if (expired != g->paused) {
 		g->paused = expired;
 		report(g, expired ? GUARD_REPORT_PAUSED : GUARD_REPORT_RESUMED,
@@ -157,6 +157,7 @@ static void begin_exclusion(struct guard_process *g)
 {
 	g->leased = false;
 	g->paused = false;
+	g->holding = true;
 	fence_set_stopped(g->fence, true);
 	fence_open_trial(g->fence);
 
@@ -203,6 +204,10 @@ static void on_order(void *arg, const struct channel_message *order)
 		break;
 	case GUARD_ORDER_EXCLUDE:
 		begin_exclusion(g);
+		break;
+	case GUARD_ORDER_RELEASE:
+		g->holding = g->exclusion.orders > 0;
+		review(g);
 		break;
 	case GUARD_ORDER_PING:
 		report(g, GUARD_REPORT_PONG, 0);

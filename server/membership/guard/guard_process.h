@@ -14,6 +14,7 @@ enum guard_order {
 	GUARD_ORDER_LEASE, /* number: its end */
 	GUARD_ORDER_ADMIT, /* number: a serial; code: the pid; fd: its pidfd */
 	GUARD_ORDER_EXCLUDE,
+	GUARD_ORDER_RELEASE,
 	GUARD_ORDER_PING,
 	GUARD_ORDER_REVIEW, /* The daemon has stopped the processes itself. */
 };

@@ -5,6 +5,9 @@
 
 static bool explain_flags(uint64_t flags, struct error *reason)
 {
+	if (flags & STATUS_DATA_TROUBLE) {
+		return say(reason, "it cannot keep its databases; see its log");
+	}
 	if (flags & STATUS_DISK_TROUBLE) {
 		return say(reason, "it cannot write to its state database directory; see its log");
 	}
@@ -108,6 +111,10 @@ static bool explain_self(const struct machine *m, struct error *reason)
 
 	if (explain_left_out(m, reason)) {
 		return true;
+	}
+	if (m->view.epoch > m->record.stamp && machine_is_settled(m) &&
+	    has_flag(m, STATUS_LEASED)) {
+		return say(reason, "it is catching up on the persistent databases");
 	}
 	plan_survey(m, m->group, m->lock.was_held ? &m->lock.note : NULL, &survey);
 	if (explain_verdict(m, &survey, reason)) {

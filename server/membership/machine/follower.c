@@ -73,7 +73,7 @@ static void follow(struct machine *m)
 void follower_commit(struct machine *m)
 {
 	m->view = m->record.view;
-	m->own.committed = m->record.stamp = m->view.epoch;
+	m->own.committed = m->view.epoch;
 	m->record.cluster = m->view.cluster;
 	m->forced_until_ms = 0;
 	lease_committed(m);

@@ -20,6 +20,7 @@ struct machine *machine_new(TALLOC_CTX *mem_ctx, const struct machine_settings *
 	m->record = m->own.record = *saved;
 	m->own.committed = saved->stamp;
 	m->own.listed = settings->listed;
+	m->own.flags = STATUS_DATABASES;
 	m->leader = NO_NODE;
 	lease_start(m);
 	return m;
@@ -111,11 +112,11 @@ static uint64_t patience_ms(const struct machine *m)
 void machine_saved(struct machine *m, uint64_t now_ms, bool success)
 {
 	m->is_saving = false;
-	set_flag(m, STATUS_DISK_TROUBLE, !success || now_ms >= m->saving_since_ms + patience_ms(m));
+	m->record_trouble = !success || now_ms >= m->saving_since_ms + patience_ms(m);
 	if (success) {
 		m->own.record = m->saving;
 	}
-	if (has_flag(m, STATUS_DISK_TROUBLE)) {
+	if (m->record_trouble) {
 		m->save_again_ms = now_ms + m->settings.timeout_ms;
 	}
 }
@@ -123,6 +124,18 @@ void machine_saved(struct machine *m, uint64_t now_ms, bool success)
 void machine_excluded(struct machine *m)
 {
 	m->excluding = false;
+}
+
+void machine_caught_up(struct machine *m, uint64_t epoch)
+{
+	if (epoch == m->view.epoch) {
+		m->record.stamp = epoch;
+	}
+}
+
+void machine_set_data_trouble(struct machine *m, bool trouble)
+{
+	set_flag(m, STATUS_DATA_TROUBLE, trouble);
 }
 
 void machine_wish(struct machine *m, enum status_flag flag, bool on)
@@ -172,10 +185,8 @@ static void save_if_needed(struct machine *m)
 	bool changed = memcmp(&m->record, &m->own.record, sizeof(m->record)) != 0;
 
 	if (m->is_saving) {
-		if (is_due(m, m->saving_since_ms + patience_ms(m))) {
-			set_flag(m, STATUS_DISK_TROUBLE, true);
-		}
-	} else if ((changed || has_flag(m, STATUS_DISK_TROUBLE)) && is_due(m, m->save_again_ms)) {
+		m->record_trouble |= is_due(m, m->saving_since_ms + patience_ms(m));
+	} else if ((changed || m->record_trouble) && is_due(m, m->save_again_ms)) {
 		m->saving = m->record;
 		m->is_saving = true;
 		m->saving_since_ms = m->now_ms;
@@ -188,6 +199,7 @@ static bool publish(struct machine *m)
 {
 	struct status *published = &m->nodes[m->self].status;
 
+	set_flag(m, STATUS_DISK_TROUBLE, m->record_trouble || has_flag(m, STATUS_DATA_TROUBLE));
 	if (memcmp(published, &m->own, sizeof(m->own)) == 0) {
 		return false;
 	}

@@ -68,6 +68,12 @@ void machine_fenced(struct machine *m, uint32_t pnn, uint64_t incarnation);
 void machine_saved(struct machine *m, uint64_t now_ms, bool success);
 void machine_excluded(struct machine *m);
 
+/* This node has all persistent data of the view. Until then it lets no new clients in. */
+void machine_caught_up(struct machine *m, uint64_t epoch);
+
+/* A node that cannot keep its databases is left out, where the others can do without it. */
+void machine_set_data_trouble(struct machine *m, bool trouble);
+
 /* `note` is what LOCK_TAKE has found, if anything; one that is damaged has no cluster. */
 void machine_lock_answered(struct machine *m, uint64_t now_ms, enum lock_result result,
 			   const struct view *note);

@@ -65,7 +65,7 @@ struct machine {
 
 	/* Changes go to `record` at once, and show in the status when they are on disk. */
 	struct record record, saving;
-	bool is_saving;
+	bool is_saving, record_trouble;
 	uint64_t saving_since_ms, save_again_ms;
 
 	bool regroup;

@@ -58,6 +58,8 @@ enum status_flag {
 	STATUS_LOCK_SHARED = 1 << 15,  /* It held the lock while another node did. */
 	STATUS_OUTGROWN = 1 << 16,     /* It could be in a larger group, but for the holder. */
 	STATUS_FENCE_STUCK = 1 << 17,  /* Its clients do not end. */
+	STATUS_DATABASES = 1 << 18,    /* Its release has databases. */
+	STATUS_DATA_TROUBLE = 1 << 19, /* It cannot keep them. STATUS_DISK_TROUBLE is set too. */
 
 	STATUS_INACTIVE = STATUS_STOPPED | STATUS_BANNED | STATUS_LEAVING,
 	STATUS_SICK = STATUS_DISK_TROUBLE | STATUS_LOCK_SHARED | STATUS_FENCE_STUCK,

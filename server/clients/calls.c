@@ -1,0 +1,110 @@
+#include "server/clients/calls.h"
+
+#include "common/clock.h"
+#include "server/clients/delivery.h"
+
+struct call {
+	struct service *service;
+	struct client *client;
+	uint32_t reqid, function;
+	uint64_t began_ns;
+};
+
+static void refuse(struct service *service, struct client *client, uint32_t reqid,
+		   const char *reason)
+{
+	deliver_to(service, client,
+		   (struct packet){ .operation = CTDB_REPLY_ERROR,
+				    .reqid = reqid,
+				    .status = -1,
+				    .text = bytes_of(reason, strlen(reason) + 1) });
+}
+
+static void reply(struct call *call, const struct ctdb_record *record)
+{
+	struct packet packet = { .operation = CTDB_REPLY_CALL, .reqid = call->reqid };
+
+	if (call->function == CTDB_CALL_FETCH) {
+		packet.data = record->value;
+	} else if (call->function == CTDB_CALL_FETCH_WITH_HEADER) {
+		struct writer out =
+			payload_writer(call, sizeof(record->header) + record->value.size);
+
+		if (out.data == NULL) {
+			client_drop(call->client, "out of memory");
+			return;
+		}
+		write_bytes(&out, &record->header, sizeof(record->header));
+		write_bytes(&out, record->value.data, record->value.size);
+		packet.data = writer_bytes(&out);
+	}
+	latency_add(&call->service->node.counters->call_latency, clock_now_ns() - call->began_ns);
+	deliver_to(call->service, call->client, packet);
+}
+
+static void on_done(void *arg, const struct outcome *outcome)
+{
+	struct call *call = arg;
+
+	if (outcome->code == 0) {
+		reply(call, outcome->record);
+	} else {
+		refuse(call->service, call->client, call->reqid, outcome->reason);
+	}
+	talloc_free(call);
+}
+
+static int call_destructor(struct call *call)
+{
+	call->service->node.counters->pending_calls--;
+	client_end_request(call->client);
+	return 0;
+}
+
+static unsigned count_repeats(struct client *client, const struct packet *request)
+{
+	uint32_t hash = record_hash(request->key) ^ request->db_id;
+
+	client->repeats = hash == client->last_key_hash ? client->repeats + 1 : 0;
+	client->last_key_hash = hash;
+	return client->repeats;
+}
+
+static const char *find_fault(const struct database *db, const struct packet *request)
+{
+	if (db == NULL) {
+		return "no such database";
+	}
+	if (database_info(db).kind != DB_VOLATILE) {
+		return "the records of a persistent or replicated database do not move";
+	}
+	if (request->opcode < CTDB_CALL_NULL || request->opcode > CTDB_CALL_FETCH_WITH_HEADER) {
+		return "no such function";
+	}
+	return request->key.size == 0 ? "the key is empty" : NULL;
+}
+
+void call_start(struct service *service, struct client *client, const struct packet *request)
+{
+	struct database *db = databases_find(service->node.databases, request->db_id);
+	const char *fault = find_fault(db, request);
+	bool will_lock = request->opcode == CTDB_CALL_NULL;
+	struct call *call;
+
+	if (fault != NULL) {
+		refuse(service, client, request->reqid, fault);
+		return;
+	}
+	call = talloc(client, struct call);
+	if (call == NULL) {
+		client_drop(client, "out of memory");
+		return;
+	}
+	*call = (struct call){ service, client, request->reqid, request->opcode, clock_now_ns() };
+	service->node.counters->total_calls++;
+	service->node.counters->pending_calls++;
+	client_begin_request(client);
+	talloc_set_destructor(call, call_destructor);
+	database_call(db, request->key, will_lock, will_lock ? count_repeats(client, request) : 0,
+		      (struct asker){ call, on_done, call });
+}

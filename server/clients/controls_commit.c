@@ -1,0 +1,53 @@
+/* The controls that bring records to store. */
+#include "server/clients/writes.h"
+
+static int32_t decode(struct control_call *call, struct bytes *records)
+{
+	struct ctdb_record record;
+	uint32_t db_id, count;
+	struct reader in;
+
+	if (record_buffer_decode(call->request->data, &db_id, &count, records) != 0) {
+		return control_fail(call, "the records are malformed");
+	}
+	for (in = reader_of(*records); record_read(&in, &record);) {
+		if (record.key.size == 0) {
+			return control_fail(call, "a record has no key");
+		}
+	}
+	return 0;
+}
+
+static int32_t commit(struct control_call *call, struct bytes records, bool local_only)
+{
+	struct blob *blob = blob_copy(NULL, records);
+	int32_t status = blob != NULL ? write_commit(call, blob, local_only)
+				      : control_fail(call, "out of memory");
+
+	talloc_free(blob);
+	return status;
+}
+
+int32_t control_trans3_commit(struct control_call *call)
+{
+	struct bytes records;
+
+	return decode(call, &records) == 0 ? commit(call, records, false) : -1;
+}
+
+int32_t control_update_record(struct control_call *call)
+{
+	struct ctdb_record record;
+	struct bytes records;
+
+	if (decode(call, &records) != 0) {
+		return -1;
+	}
+	if (database_info(call->db).kind != DB_VOLATILE) {
+		return commit(call, records, true);
+	}
+	for (struct reader in = reader_of(records); record_read(&in, &record);) {
+		database_update(call->db, &record);
+	}
+	return 0;
+}

@@ -1,0 +1,179 @@
+#include "server/database/private.h"
+
+#include <unistd.h>
+
+struct attach {
+	struct job job;
+	struct databases *dbs;
+	enum database_kind kind;
+	char name[CTDB_MAX_DB_NAME + 1];
+};
+
+struct detach {
+	struct job job;
+	uint32_t db_id;
+	struct nodeset awaited;
+};
+
+static int check_kind(const struct attach *attach, const struct database *db, struct error *error)
+{
+	static const char *const kinds[] = {
+		[DB_PERSISTENT] = "persistent",
+		[DB_REPLICATED] = "replicated",
+		[DB_VOLATILE] = "volatile",
+	};
+
+	if (strcmp(db->name, attach->name) != 0) {
+		return error_set(error, EEXIST, "%s has the same id as the database %s",
+				 attach->name, db->name);
+	}
+	/* The `ctdb` command asks for a volatile database when it does not know better. */
+	if (attach->kind != db->kind && attach->kind != DB_VOLATILE) {
+		return error_set(error, EEXIST, "%s is a %s database, not a %s one", db->name,
+				 kinds[db->kind], kinds[attach->kind]);
+	}
+	return 0;
+}
+
+/* Gives EAGAIN while it has to wait. */
+static int try_attach(const struct attach *attach, struct error *error)
+{
+	struct databases *dbs = attach->dbs;
+	struct database *db = databases_find(dbs, database_id(attach->name));
+	int ret;
+
+	if (members_wishes(dbs->settings.members, STATUS_INACTIVE)) {
+		return error_set(error, EBUSY, "this node is stopped, banned or shutting down");
+	}
+	if (dbs->state == EPOCH_CLOSED) {
+		return error_set(
+			error, ENOTSUP,
+			"there are no databases until most nodes, or all that are up, run a "
+			"release that has them");
+	}
+	if (!dbs->serving) {
+		return EAGAIN;
+	}
+	if (db == NULL) {
+		if ((ret = catalog_add(dbs, attach->name, attach->kind, error)) != 0) {
+			return ret == EAGAIN ? EIO : ret;
+		}
+		db = databases_find(dbs, database_id(attach->name));
+	}
+	db->usable |=
+		db->confirmed && (db->kind == DB_VOLATILE || commits_have_caught_up(db->commits));
+	return db->usable ? check_kind(attach, db, error) : EAGAIN;
+}
+
+static void review(struct attach *attach)
+{
+	struct error error;
+	int ret = try_attach(attach, &error);
+
+	if (ret != EAGAIN) {
+		job_finish(&attach->job,
+			   (struct outcome){ ret, error.text, .db_id = database_id(attach->name) });
+	}
+}
+
+void attaches_review(struct databases *dbs)
+{
+	list_for_each(link, &dbs->attaches) {
+		review(list_entry(link, struct attach, job.link));
+	}
+}
+
+static void on_timeout(void *arg)
+{
+	struct attach *attach = arg;
+	struct error why = { "another node has not opened the database" }, reason;
+
+	members_explain(attach->dbs->settings.members, attach->dbs->pnn, &why);
+	error_format(&reason, "not attached within DeferredAttachTO: %s", why.text);
+	job_fail(&attach->job, ETIMEDOUT, reason.text);
+}
+
+void databases_attach(struct databases *dbs, const char *name, enum database_kind kind,
+		      struct asker asker)
+{
+	struct attach *attach = job_new(&dbs->attaches, asker, sizeof(*attach));
+	struct timer *timer;
+	struct error error;
+
+	if (attach == NULL) {
+		return;
+	}
+	if (database_check_name(name, &error) != 0) {
+		job_fail(&attach->job, EINVAL, error.text);
+		return;
+	}
+	timer = timer_new(attach, dbs->settings.timers, on_timeout, attach);
+	if (timer == NULL) {
+		job_fail(&attach->job, ENOMEM, "out of memory");
+		return;
+	}
+	timer_start(timer, MAX(tunable(dbs, TUNABLE_DEFERRED_ATTACH_TIMEOUT), 1) * UINT64_C(1000));
+	attach->dbs = dbs;
+	attach->kind = kind;
+	memcpy(attach->name, name, strlen(name) + 1);
+	review(attach);
+}
+
+/* Clients that still have the file open find it empty, and their calls fail. */
+static void detach_here(struct database *db)
+{
+	log_notice("Detaching the database %s", db->name);
+	volatile_empty(db);
+	unlink(db->path);
+	catalog_remove(db, "the database has been detached");
+}
+
+void database_detach(struct database *db, struct asker asker)
+{
+	struct databases *dbs = db->dbs;
+	struct detach *detach = job_new(&dbs->detaches, asker, sizeof(*detach));
+	const struct post_address to = { 0, LANE_RECORDS, TOPIC_DETACH, db->id };
+
+	if (detach == NULL) {
+		return;
+	}
+	if (!dbs->serving || members_in_recovery(dbs->settings.members)) {
+		job_fail(&detach->job, EBUSY, "this node does not serve, or the view is changing");
+		return;
+	}
+	detach->db_id = db->id;
+	detach->awaited = dbs->roster.members;
+	databases_tell(dbs, detach->awaited, to, bytes_of(NULL, 0));
+	detach_here(db);
+	detach_on_answer(dbs, &(struct post_address){ .pnn = dbs->pnn, .db_id = to.db_id });
+}
+
+void detach_on_order(struct databases *dbs, const struct post_address *from)
+{
+	struct database *db = databases_find(dbs, from->db_id);
+	struct post_address to = { 0, LANE_RECORDS, TOPIC_DETACHED, from->db_id };
+
+	if (db != NULL && db->kind == DB_VOLATILE) {
+		detach_here(db);
+	}
+	databases_tell(dbs, nodeset_with(NO_NODES, from->pnn), to, bytes_of(NULL, 0));
+}
+
+void detach_on_answer(struct databases *dbs, const struct post_address *from)
+{
+	list_for_each(link, &dbs->detaches) {
+		struct detach *detach = list_entry(link, struct detach, job.link);
+
+		if (detach->db_id == from->db_id) {
+			nodeset_put(&detach->awaited, from->pnn, false);
+		}
+		if (nodeset_is_empty(detach->awaited)) {
+			job_succeed(detach);
+		}
+	}
+}
+
+void detaches_cancel(struct databases *dbs)
+{
+	jobs_fail_all(&dbs->detaches, EAGAIN, "the view has changed meanwhile; try again");
+}
