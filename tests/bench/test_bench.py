@@ -1,12 +1,13 @@
 """That the benchmark measures and judges. No test here depends on how fast anything is."""
 import math
+import mmap
 import os
 import signal
 from contextlib import ExitStack
 
 import pytest
 
-from tests.bench import failover, idle, messages, under_load
+from tests.bench import failover, idle, memory, messages, records, stall, under_load
 from tests.bench.actors import actor, keep_core_busy
 from tests.bench.compare import Effort, Limited, Row, Work, compare, judge
 from tests.bench.watch import FERRY, Setup, agreed_generation, connected, laid_out, start_healthy
@@ -44,6 +45,15 @@ def test_medians_are_taken_in_turns_and_judged(capsys, more_is_better, target, r
         f"title 20 (10 to 900) 10 (1 to 11) {ratio} {target}x {verdict}")
 
 
+@pytest.mark.parametrize("ferry, stock, shown", [
+    (50, 100, "50 100 0.50x 50 PASS"), (49, 7, "49 7 7.00x 50 MISS"), (49, None, "49 50 MISS"),
+    (None, 7, "7")])
+def test_a_floor_judges_ferry_alone(capsys, ferry, stock, shown):
+    work = Work(lambda value, seconds: {"x": value}, [Row("title", "x", None, True, floor=50)])
+    assert compare([work], ferry, stock, Effort(1, 1)) != shown.endswith("MISS")
+    assert " ".join(capsys.readouterr().out.splitlines()[1].split()) == f"title {shown}"
+
+
 @pytest.mark.parametrize("values, shown", [
     ([900, 100, 10], "100 (10 to 900) never 100 PASS"),
     ([101, 10, 101], "101 (10 to 101) never 100 MISS"),
@@ -58,6 +68,34 @@ def test_a_limit_judges_the_median_and_forgives_no_hang(capsys, values, shown):
 def test_a_failover_is_seen_to_end(fault):
     case = failover.Case(fault, leader=True, setup=Setup(lock=True, timeout="1s"))
     assert failover.measure(case, FERRY) < math.inf
+
+
+def test_each_work_on_records_gives_its_figures(cluster):
+    assert records.load("fill", 1000, cluster)["count"] == 1000
+    for work in records.WORKS:
+        figures = work.measure(cluster, 0.05)
+        assert all(figures[row.key] > 0 for row in work.rows)
+
+
+def test_one_row_runs_alone(capsys):
+    records.run(Effort(1, 0.01, row="migration", stock=False))
+    assert [line.split(",")[0] for line in capsys.readouterr().out.splitlines()[1:]] == [
+        "Migration", "Migration"]
+
+
+def test_a_stall_includes_the_wait_for_a_silent_owner():
+    case = failover.Case(failover.HANG, leader=False, setup=Setup(timeout="1s"))
+    assert 500 < stall.measure(stall.Trial(case, stall.FEW), FERRY, 0) < math.inf
+
+
+def test_memory_is_what_a_process_allocates_and_not_the_files_it_maps(tmp_path):
+    size = 32 << 20
+    with open(tmp_path / "file", "w+b") as file:
+        file.truncate(size)
+        before = memory.anonymous_bytes(os.getpid())
+        with mmap.mmap(file.fileno(), size) as mapped:
+            copy = mapped.read()
+            assert memory.anonymous_bytes(os.getpid()) - before == pytest.approx(len(copy), 0.2)
 
 
 def test_nodes_agree_only_on_a_generation_of_exactly_themselves(cluster):
