@@ -9,11 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/rlimit.h"
 #include "common/util.h"
 
 int process_detach(int *ready_fd, struct error *error)
@@ -182,22 +182,12 @@ int process_watch_stdin(TALLOC_CTX *mem_ctx, struct tevent_context *ev, process_
 	return 0;
 }
 
-static void raise_limit(__rlimit_resource_t resource)
-{
-	struct rlimit limit;
-
-	if (getrlimit(resource, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(resource, &limit);
-	}
-}
-
 void process_tune(bool realtime)
 {
 	const struct sched_param lowest = { .sched_priority = 1 };
 
-	raise_limit(RLIMIT_NOFILE);
-	raise_limit(RLIMIT_MEMLOCK);
+	limit_raise(RLIMIT_NOFILE);
+	limit_raise(RLIMIT_MEMLOCK);
 
 	/* Queues swell and drain all the time. Their memory should not go back to the kernel each
 	 * time. */

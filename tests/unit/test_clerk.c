@@ -18,19 +18,23 @@
 #define CHAINS 101
 
 /* The stamp file after start_with_a_commit(), and the checksum that it has as version 2. */
-static const uint64_t stamp_fixture[64] = { 0x7074537972726546,
-					    0x4800000001,
-					    0x77,
-					    0x5,
-					    0x3,
-					    0x100000000,
-					    0x1,
-					    0x69bec9be8b8df461,
-					    0xb646ae0b418b08e1,
-					    0x7f2a6fdf1ceb6262,
-					    0x446b3f4cb0755d60,
-					    [63] = 0xc38c20dc0ff6ceff };
-#define LATER_CHECKSUM 0xba33c4f2dc30ef28
+static const uint64_t stamp_fixture[64] = {
+	0x7074537972726546,
+	0x5800000001,
+	0x77,
+	0x5,
+	0x3,
+	0x0,
+	0x0,
+	0x100000000,
+	0x1,
+	0x69bec9be8b8df461,
+	0xb646ae0b418b08e1,
+	0x7f2a6fdf1ceb6262,
+	0x446b3f4cb0755d60,
+	[63] = 0x8395d8bacd365b8f,
+};
+#define LATER_CHECKSUM 0x64bd05b983bf1c58
 
 static const struct standing current = { .cluster = 0x77, .stamp = 5, .wanted = 3 };
 

@@ -23,6 +23,7 @@
 #define WORD_SIZE 40
 
 struct rig {
+	bool holds; /* An exclusion is not released. */
 	char *directory;
 	struct timers *timers;
 	struct guard_settings settings;
@@ -71,7 +72,9 @@ static void on_excluded(void *arg, unsigned killed_count)
 
 	rig->exclusions++;
 	rig->killed += killed_count;
-	guard_release(rig->guard);
+	if (!rig->holds) {
+		guard_release(rig->guard);
+	}
 }
 
 static void on_word(void *arg, const uint8_t hash[GUARD_HASH_SIZE])
@@ -460,14 +463,19 @@ static void exclusion_spares_only_listeners_without_a_lock(void **state)
 		pids[i] = guarded_client(rig, cases[i].habits);
 	}
 	guard_lease(rig->guard, clock_now_ms() + LONG_MS);
+	rig->holds = true;
 	guard_exclude(rig->guard);
 	run_until(rig->timers, rig->exclusions == 1);
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		if (has_ended(pids[i]) == cases[i].spared || state_of(pids[i]) == 'T') {
+		if (cases[i].spared ? state_of(pids[i]) != 'T' : !has_ended(pids[i])) {
 			fail_msg("client %zu is in state %c", i, state_of(pids[i]));
 		}
 	}
 	assert_int_equal(rig->killed, 4);
+	guard_release(rig->guard);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		run_until(rig->timers, !cases[i].spared || state_of(pids[i]) == 'S');
+	}
 
 	guard_lease(rig->guard, 0);
 	run_until(rig->timers, rig->paused && state_of(pids[0]) == 'T');

@@ -15,10 +15,10 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/rlimit.h"
 #include "common/timer.h"
 #include "server/membership/channel.h"
 #include "server/membership/guard/fence.h"
@@ -265,12 +265,7 @@ static int succeed_last_guard(struct guard_process *g, const char *directory, st
 
 static void secure_resources(void)
 {
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
+	limit_raise(RLIMIT_NOFILE);
 	/* Real-time scheduling is of little use to a process that has been paged out. */
 	if (sched_getscheduler(0) != SCHED_OTHER) {
 		mlockall(MCL_CURRENT);
