@@ -36,5 +36,5 @@ int ctdb_call_decode_text(TALLOC_CTX *mem_ctx, struct bytes bytes, void *text);
 
 /* calls_database.c */
 int ctdb_call_decode_path(TALLOC_CTX *mem_ctx, struct bytes bytes, void *path);
-int ctdb_call_decode_db_map(TALLOC_CTX *mem_ctx, struct bytes bytes, void *map);
+int ctdb_call_decode_db_map(TALLOC_CTX *mem_ctx, struct bytes bytes, void *result);
 uint32_t ctdb_call_attach_opcode(uint32_t db_flags);

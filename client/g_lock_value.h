@@ -30,7 +30,7 @@ struct g_lock_value {
 };
 
 /* Reads either layout. Gives EBADMSG if it is neither, or ENOMEM. */
-int g_lock_value_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct g_lock_value **value);
+int g_lock_value_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct g_lock_value **result);
 
 /* `value` with another exclusive holder, or with none. `data` is NULL without memory. */
 struct bytes g_lock_value_encode(TALLOC_CTX *mem_ctx, const struct g_lock_value *value,

@@ -74,7 +74,7 @@ struct bytes backup_next_block(struct bytes *in, uint32_t *count)
 static void set_name(struct header *header, const char *name)
 {
 	if (strlen(name) < sizeof(header->name)) {
-		strcpy(header->name, name);
+		memcpy(header->name, name, strlen(name) + 1);
 	} else {
 		snprintf(header->name, sizeof(header->name), "%.59s/...", name);
 	}

@@ -2,26 +2,16 @@
 #include "tests/support/unit.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <ftw.h>
-#include <libgen.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/random.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "client/calls.h"
+#include "tests/support/lone_daemon.h"
 
 #define SRVID (CTDB_SRVID_TEST_RANGE + 1)
 #define TUNNEL UINT64_C(0xFFFFFFFF00000001)
 
 struct world {
-	char base[sizeof("/tmp/ferry-XXXXXX")];
-	pid_t daemon;
-	int lifeline; /* The daemon's input: it ends when this closes. */
+	struct lone_daemon *daemon;
 	struct tevent_context *ev;
 	struct ctdb_client *client;
 	struct ctdb_client *other;
@@ -36,90 +26,22 @@ struct world {
 		assert_int_equal(tevent_loop_once((w)->ev), 0); \
 	}
 
-static FILE *create(struct world *w, const char *name)
-{
-	FILE *file = fopen(talloc_asprintf(w, "%s/%s", w->base, name), "w");
-
-	assert_non_null(file);
-	return file;
-}
-
-static void lay_out_node(struct world *w)
-{
-	static const char *const databases[] = { "volatile", "persistent", "state" };
-	uint8_t corner[2];
-	FILE *file;
-
-	assert_non_null(mkdtemp(w->base));
-	assert_int_equal(mkdir(talloc_asprintf(w, "%s/run", w->base), 0700), 0);
-	assert_int_equal(getrandom(corner, sizeof(corner), 0), sizeof(corner));
-
-	file = create(w, "nodes");
-	fprintf(file, "127.%d.%d.200\n", corner[0], corner[1]);
-	fclose(file);
-
-	file = create(w, "ctdb.conf");
-	fputs("[database]\n", file);
-	for (size_t i = 0; i < ARRAY_SIZE(databases); i++) {
-		const char *directory = talloc_asprintf(w, "%s/%s", w->base, databases[i]);
-
-		assert_int_equal(mkdir(directory, 0700), 0);
-		fprintf(file, "%s database directory = %s\n", databases[i], directory);
-	}
-	fclose(file);
-
-	setenv("CTDB_TEST_MODE", "yes", 1);
-	setenv("CTDB_BASE", w->base, 1);
-	unsetenv("CTDB_SOCKET");
-}
-
-static void start_daemon(struct world *w)
-{
-	char *self = realpath("/proc/self/exe", NULL);
-	char *argv[] = { talloc_asprintf(w, "%s/../bin/ctdbd", dirname(self)), "-i", NULL };
-	posix_spawn_file_actions_t actions;
-	int ends[2];
-
-	free(self);
-	assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
-	assert_int_equal(posix_spawn(&w->daemon, argv[0], &actions, NULL, argv, environ), 0);
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[0]);
-	w->lifeline = ends[1];
-}
-
 static int setup(void **state)
 {
-	struct world *w = talloc(NULL, struct world);
+	struct world *w = talloc_zero(NULL, struct world);
 
-	*w = (struct world){ .base = "/tmp/ferry-XXXXXX" };
 	w->ev = tevent_context_init(w);
-	lay_out_node(w);
-	start_daemon(w);
-	while (ctdb_connect(w, w->ev, NULL, 0, &w->client, &w->error) != 0) {
-		assert_int_equal(waitpid(w->daemon, NULL, WNOHANG), 0);
-		usleep(5000);
-	}
+	w->daemon = lone_daemon_start(w);
+	assert_int_equal(ctdb_connect(w, w->ev, NULL, 0, &w->client, &w->error), 0);
 	*state = w;
 	return ctdb_connect(w, w->ev, NULL, 0, &w->other, &w->error);
-}
-
-static int remove_one(const char *path, UNUSED const struct stat *info, UNUSED int kind,
-		      UNUSED struct FTW *place)
-{
-	return remove(path);
 }
 
 static int teardown(void **state)
 {
 	struct world *w = *state;
-	int status = -1;
+	int status = lone_daemon_stop(w->daemon);
 
-	close(w->lifeline);
-	waitpid(w->daemon, &status, 0);
-	nftw(w->base, remove_one, 8, FTW_DEPTH | FTW_PHYS);
 	talloc_free(w);
 	return status;
 }
@@ -278,7 +200,7 @@ static void a_missing_node_is_named(void **state)
 	pid_t pid;
 
 	assert_int_equal(ctdb_get_pid(w->client, 0, &pid, &w->error), 0);
-	assert_int_equal(pid, w->daemon);
+	assert_int_equal(pid, w->daemon->pid);
 	assert_int_equal(ctdb_get_pid(w->client, 42, &pid, &w->error), EREMOTEIO);
 	assert_non_null(strstr(w->error.text, "42"));
 }

@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from tests.support.commands import complaint, output
 from tools.cluster import SANITIZED, TOP, wait_for
 
 CHAT = SANITIZED.parent / "examples/client_chat"
@@ -27,20 +28,6 @@ def node(make_cluster):
     alone = make_cluster(1)
     alone.start()
     return alone[0]
-
-
-def output(node, *args, status=0):
-    done = node.ctdb(*args)
-    assert (done.returncode, done.stderr) == (status, "")
-    return done.stdout
-
-
-def complaint(node, *args, status=1):
-    """The single line of a failure."""
-    done = node.ctdb(*args)
-    assert (done.returncode, done.stdout) == (status, "")
-    assert re.fullmatch(r"ctdb: .+\n", done.stderr)
-    return done.stderr
 
 
 def counters(node, *options):

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.commands import records
 from tools.cluster import SANITIZED, STOCK_CTDB, STOCK_CTDBD
 
 COUNTER = SANITIZED.parent / "examples/client_counter"
@@ -40,10 +41,6 @@ def same(node, *args, shape=str):
                     for done in (node.ctdb(*args), node.ctdb(*args, program=STOCK_CTDB))]
     assert ours == theirs, args
     return ours[1]
-
-
-def records(text):
-    return dict(re.findall(r'^key\(\d+\) = "(.*)"\n(?:.*\n){3}data\(\d+\) = "(.+)"', text, re.M))
 
 
 def fill(node, writer):
