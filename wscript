@@ -67,7 +67,8 @@ def build(bld: Any) -> None:
     program("bench/load", "tests/bench/load.c", "bench")
     program("bench/db-load", "tests/bench/db_load/*.c", "bench")
 
-    program("sim/sim", "tests/sim/*.c", "server popt")
+    library("sim", "tests/sim/**/*.c", "server")
+    program("sim/sim", "tests/sim/main.c", "sim popt")
 
     if bld.variant == "sanitize":
         library("support", "tests/support/*.c", "server cmocka")

@@ -17,11 +17,20 @@ static void check_data(struct world *w, const struct view *view)
 	nodeset_for_each(pnn, view->current) {
 		nodeset_put(&sources, pnn, w->nodes[pnn].disk.view.epoch >= view->epoch);
 	}
-	if (!nodeset_is_empty(w->has_data) && !nodeset_within(sources, w->has_data)) {
+	/* This takes each view to have had commits. With databases, the real ones count. */
+	if (!w->with_databases && !nodeset_is_empty(w->has_data) &&
+	    !nodeset_within(sources, w->has_data)) {
 		fail(w, "P2: view %" PRIx64 " takes its data from %s, but only %s had it",
 		     view->epoch, nodeset_text(sources).text, nodeset_text(w->has_data).text);
 	}
 	w->has_data = sources; /* The view's commits go to its members alone. */
+}
+
+static bool follows_on(const struct view *view, const struct view *last)
+{
+	return view->epoch > last->epoch && view->cluster == last->cluster &&
+	       nodeset_within(view->current, last->members) &&
+	       nodeset_within(view->survivors, last->active);
 }
 
 static void check_commit(struct world *w, const struct view *view)
@@ -31,6 +40,7 @@ static void check_commit(struct world *w, const struct view *view)
 	      nodeset_text(view->current).text);
 	w->views++;
 	if (!knows_history(w)) {
+		w->forked |= w->latest.epoch != 0 && !follows_on(view, &w->latest);
 		w->latest = *view;
 		return;
 	}

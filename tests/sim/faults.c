@@ -157,14 +157,22 @@ static bool deleted_node_has_a_vote(const struct world *w)
 	return false;
 }
 
+static void wipe(struct world *w, struct node *node)
+{
+	node->disk = (struct record){ 0 };
+	check_wiped(w, node);
+	if (w->with_databases) {
+		databases_wipe(w, node);
+	}
+}
+
 static void lose_disk(struct world *w, struct node *node)
 {
 	if (lists_agree(w) && !deleted_node_has_a_vote(w) &&
 	    !could_found(w, w->listed, node->pnn)) {
 		crash(w, node);
 		trace(w, "node %u loses its disk", node->pnn);
-		node->disk = (struct record){ 0 };
-		check_wiped(w, node);
+		wipe(w, node);
 		start(w, node);
 	}
 }
@@ -266,8 +274,7 @@ static void edit_nodes_file(struct world *w, struct node *node)
 	trace(w, "the nodes file now lists %s", nodeset_text(listed).text);
 	w->listed = listed;
 	if (!nodeset_has(listed, node->pnn)) {
-		node->disk = (struct record){ 0 };
-		check_wiped(w, node);
+		wipe(w, node);
 	}
 	for (uint32_t pnn = 0; pnn < w->count; pnn++) {
 		if (roll(w, 4) > 0) {
@@ -309,6 +316,9 @@ void faults_set_up(struct world *w)
 		};
 		nodeset_put(&w->listed, pnn, pnn < 2 || roll(w, 10) > 0);
 	}
+	if (w->with_databases) {
+		databases_set_up(w);
+	}
 	if (w->arbiter == ARBITER_LOCK_WITHOUT_NOTE || roll(w, 4) > 0) {
 		start_all(w, NULL);
 		world_run(w, w->timeout_ms);
@@ -321,6 +331,12 @@ void faults_inject(struct world *w)
 	uint32_t pnn = roll(w, 3) ? roll(w, w->count) : epoch_leader(w->latest.epoch);
 
 	faults[roll(w, ARRAY_SIZE(faults))](w, &w->nodes[pnn]);
+}
+
+void faults_relieve(struct world *w)
+{
+	mend_links(w, NULL);
+	start_all(w, NULL);
 }
 
 void faults_heal(struct world *w)

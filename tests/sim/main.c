@@ -32,27 +32,33 @@ static void await_service(struct world *w)
 static void play(struct world *w)
 {
 	faults_set_up(w);
-	for (int i = 0; i < FAULTS_PER_SEED && w->failure.text[0] == '\0'; i++) {
+	for (int i = 0; i < FAULTS_PER_SEED && !has_failed(w); i++) {
+		if (w->with_databases) {
+			databases_inject(w);
+		}
 		faults_inject(w);
 		/* Faults come close together, to land inside a view change, or far apart. */
 		world_run(w, roll(w, 2) ? roll(w, 30) : roll(w, 5 * w->timeout_ms / 2));
 	}
 	faults_heal(w);
 	await_service(w);
-	if (w->failure.text[0] == '\0') {
+	if (w->with_databases && !has_failed(w) && !nodeset_is_empty(w->listed)) {
+		databases_settle(w, w->listed);
+	}
+	if (!has_failed(w)) {
 		trial_run(w);
 	}
 }
 
 struct options {
 	long long first, seeds;
-	int seconds, verbose;
+	int seconds, databases, verbose;
 };
 
 static int run(const struct options *options)
 {
 	uint64_t end_ms = clock_now_ms() + (uint64_t)options->seconds * 1000;
-	uint64_t steps = 0, views = 0, digest = 0, done = 0;
+	uint64_t steps = 0, views = 0, reads = 0, commits = 0, digest = 0, done = 0;
 	bool failed = false;
 
 	while (!failed &&
@@ -62,20 +68,28 @@ static int run(const struct options *options)
 		w->seed = options->first + done++;
 		w->random_state = hash_u64(w->seed + 1);
 		w->verbose = options->verbose;
+		w->with_databases = options->databases;
 		play(w);
-		failed = w->failure.text[0] != '\0';
+		failed = has_failed(w);
 		if (failed) {
 			printf("seed %" PRIu64 " fails: %s\nreplay it: ./dev sim --first %" PRIu64
-			       " --seeds 1 --verbose\n",
-			       w->seed, w->failure.text, w->seed);
+			       " --seeds 1 --verbose%s\n",
+			       w->seed, w->failure.text, w->seed,
+			       w->with_databases ? " --databases" : "");
 		}
 		steps += w->steps;
 		views += w->views;
+		reads += w->reads;
+		commits += w->commits;
 		digest = hash_u64(digest ^ w->digest);
+		talloc_free(w->databases);
 		talloc_free(w);
 	}
-	printf("%" PRIu64 " seeds, %" PRIu64 " steps, %" PRIu64 " views, digest %016" PRIx64 "\n",
-	       done, steps, views, digest);
+	printf("%" PRIu64 " seeds, %" PRIu64 " steps, %" PRIu64 " views, ", done, steps, views);
+	if (options->databases) {
+		printf("%" PRIu64 " reads, %" PRIu64 " commits, ", reads, commits);
+	}
+	printf("digest %016" PRIx64 "\n", digest);
 	return failed;
 }
 
@@ -86,6 +100,7 @@ int main(int argc, const char **argv)
 		{ "first", 0, POPT_ARG_LONGLONG, &options.first, 0, "the first seed (1)", "SEED" },
 		{ "seeds", 0, POPT_ARG_LONGLONG, &options.seeds, 0, "how many to run (1000)", "N" },
 		{ "seconds", 0, POPT_ARG_INT, &options.seconds, 0, "run this long instead", "S" },
+		{ "databases", 0, POPT_ARG_NONE, &options.databases, 0, "run databases too", NULL },
 		{ "verbose", 0, POPT_ARG_NONE, &options.verbose, 0, "tell all that happens", NULL },
 		POPT_AUTOHELP POPT_TABLEEND
 	};

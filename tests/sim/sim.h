@@ -5,6 +5,8 @@
  *   faults.c   what goes wrong, what the operator does, and the healing at the end
  *   trials.c   single faults, which must not cost more than the promises allow
  *   checker.c  the promises, judged from outside
+ *   alarms.c   timers for the parts below
+ *   database/  on request, databases and their clients on top of all that
  */
 #pragma once
 
@@ -55,6 +57,7 @@ enum event_kind {
 	EVENT_CAUGHT_UP,
 	EVENT_LOCK_ORDER,
 	EVENT_LOCK_ANSWER,
+	EVENT_ALARM,
 };
 
 struct event {
@@ -64,6 +67,7 @@ struct event {
 	uint64_t incarnation; /* Of `pnn`; a later one does not get the event. */
 	uint32_t from;
 	int code;
+	struct alarm *alarm; /* NULL once that has been set anew or freed. */
 	struct heartbeat heartbeat;
 	union {
 		struct status status;
@@ -80,7 +84,7 @@ struct link {
 
 struct world {
 	uint64_t seed, random_state;
-	bool verbose;
+	bool verbose, with_databases;
 	uint64_t now_ms, serial, steps, digest;
 	struct event **queue, *free_events;
 	size_t queued;
@@ -95,11 +99,13 @@ struct world {
 
 	uint32_t lock_holder;
 	struct view note;
+	struct databases *databases;
 
 	/* The checker's. */
 	struct view latest;	 /* Committed. */
 	struct nodeset has_data; /* All that has been acknowledged. */
-	uint64_t views;
+	bool forked;		 /* For want of a note, a view has gone on from an outdated one. */
+	uint64_t views, reads, commits;
 	struct error failure;
 };
 
@@ -107,6 +113,8 @@ struct world {
 uint64_t roll(struct world *w, uint64_t sides);
 void trace(const struct world *w, const char *format, ...) __attribute__((format(printf, 2, 3)));
 uint64_t local_ms(const struct world *w, const struct node *node);
+struct event *schedule(struct world *w, const struct node *node, enum event_kind kind,
+		       uint64_t at_ms);
 void node_start(struct world *w, struct node *node);
 void node_step(struct world *w, struct node *node);
 
@@ -117,10 +125,31 @@ bool node_runs_clients(const struct world *w, const struct node *node);
 /* Stops early when a check has failed. */
 void world_run(struct world *w, uint64_t duration_ms);
 
+/* alarms.c: that of a node waits while its daemon hangs, and ends with it; `node` may be NULL. */
+struct alarm *alarm_new(TALLOC_CTX *mem_ctx, struct world *w, struct node *node,
+			void (*fn)(void *arg), void *arg);
+void alarm_set(struct alarm *alarm, uint64_t delay_ms);
+bool alarm_needs_daemon(const struct event *event);
+void alarm_ring(struct event *event, bool daemon_lives);
+
+/* database/: only for a world that has them. */
+void databases_set_up(struct world *w);
+void databases_start(struct world *w, struct node *node);
+void databases_follow(struct world *w, struct node *node, const struct effects *effects);
+void databases_clients_are_gone(struct world *w, struct node *node);
+void databases_crash(struct world *w, struct node *node, bool guard_survives);
+void databases_wipe(struct world *w, struct node *node);
+void databases_inject(struct world *w);
+
+/* For the end, when just these nodes serve. The second also reads every record. */
+void databases_settle(struct world *w, struct nodeset nodes);
+void databases_read_back(struct world *w, struct nodeset nodes);
+
 /* faults.c */
 void faults_set_up(struct world *w);
 void faults_inject(struct world *w);
 void node_shut_down(struct world *w, struct node *node);
+void faults_relieve(struct world *w);
 void faults_heal(struct world *w);
 
 /* checker.c */
@@ -134,5 +163,9 @@ bool check_votes_are_home(const struct world *w);
 /* trials.c: one last fault in a healthy cluster, with a deadline for getting over it. */
 void trial_run(struct world *w);
 
-#define fail(w, ...) \
-	((w)->failure.text[0] == '\0' ? error_format(&(w)->failure, __VA_ARGS__) : (void)0)
+static inline bool has_failed(const struct world *w)
+{
+	return w->failure.text[0] != '\0';
+}
+
+#define fail(w, ...) (has_failed(w) ? (void)0 : error_format(&(w)->failure, __VA_ARGS__))

@@ -1,18 +1,12 @@
 """The simulator finds nothing in the real code, and finds each fault that is planted in it."""
 import re
-import subprocess
 
 import pytest
 
-from tools.cluster import TOP
+from tests.sim.programs import SANITIZED_SIM, SIM, expect_failure, plant, run
 
-SIM = TOP / "build/sim/sim"
 SEEDS = 10000
 BATCHES = 10
-
-
-def run(program, *args):
-    return subprocess.run([program, *map(str, args)], text=True, capture_output=True)
 
 
 @pytest.mark.parametrize("first", range(1, SEEDS, SEEDS // BATCHES))
@@ -29,7 +23,7 @@ def test_rare_seed(seed):
 
 
 def test_seeds_under_sanitizers_run_exactly_alike():
-    sanitized = run(TOP / "build/sanitize/sim/sim", "--first", 20001, "--seeds", 100)
+    sanitized = run(SANITIZED_SIM, "--first", 20001, "--seeds", 100)
     assert sanitized.returncode == 0, sanitized.stdout + sanitized.stderr
     assert sanitized.stdout == run(SIM, "--first", 20001, "--seeds", 100).stdout
 
@@ -76,15 +70,5 @@ PLANTED = {
 @pytest.mark.parametrize("name", PLANTED)
 def test_planted_fault_is_caught_and_replays(name, tmp_path):
     file, original, faulty, failure = PLANTED[name]
-    source = (TOP / "server/membership/machine" / file).read_text()
-    assert source.count(original) == 1
-    (tmp_path / file).write_text(source.replace(original, faulty))
-    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{TOP}", "-o", tmp_path / "sim",
-                    tmp_path / file, *(TOP / "build/tests/sim").glob("*.o"),
-                    TOP / "build/lib/libserver.a", TOP / "build/lib/libcommon.a",
-                    "-ltalloc", "-lpopt"], check=True)
-
-    found = run(tmp_path / "sim", "--seeds", SEEDS)
-    seed = re.match(rf"seed (\d+) fails: {failure}.*", found.stdout)
-    assert found.returncode == 1 and seed, found.stdout
-    assert seed[0] in run(tmp_path / "sim", "--first", seed[1], "--seeds", 1, "--verbose").stdout
+    program = plant(tmp_path, f"server/membership/machine/{file}", original, faulty)
+    expect_failure(program, failure, SEEDS)

@@ -96,7 +96,7 @@ static void dwindle(struct world *w, struct node *last, struct trial *trial)
 {
 	nodeset_for_each(pnn, trial->rest) {
 		node_shut_down(w, &w->nodes[pnn]);
-		while (w->nodes[pnn].machine != NULL && w->failure.text[0] == '\0') {
+		while (w->nodes[pnn].machine != NULL && !has_failed(w)) {
 			world_run(w, 1);
 		}
 	}
@@ -152,5 +152,8 @@ void trial_run(struct world *w)
 			fail(w, "P5: %s on node %u has cost node %u its clients", trial.name, pnn,
 			     other);
 		}
+	}
+	if (w->with_databases && !has_failed(w)) {
+		databases_read_back(w, trial.rest);
 	}
 }

@@ -74,8 +74,8 @@ static struct event *dequeue(struct world *w)
 	return first;
 }
 
-static struct event *schedule(struct world *w, const struct node *node, enum event_kind kind,
-			      uint64_t at_ms)
+struct event *schedule(struct world *w, const struct node *node, enum event_kind kind,
+		       uint64_t at_ms)
 {
 	struct event *event =
 		w->free_events != NULL ? w->free_events : talloc_zero(w, struct event);
@@ -137,6 +137,9 @@ void node_start(struct world *w, struct node *node)
 	node->machine = machine_new(w, &settings, &node->disk, local_ms(w, node));
 	node->wake_ms = node->hung_until_ms = node->leave_by_ms = node->steps_to_live = 0;
 	node->view = (struct view){ 0 };
+	if (w->with_databases) {
+		databases_start(w, node);
+	}
 	node_step(w, node);
 }
 
@@ -146,6 +149,9 @@ void node_crash(struct world *w, struct node *node, bool guard_survives)
 
 	trace(w, "node %u %s", node->pnn, guard_survives ? "loses its daemon" : "loses power");
 	TALLOC_FREE(node->machine);
+	if (w->with_databases) {
+		databases_crash(w, node, guard_survives);
+	}
 	if (w->lock_holder == node->pnn) {
 		w->lock_holder = NO_NODE;
 	}
@@ -224,13 +230,16 @@ void node_step(struct world *w, struct node *node)
 	}
 	w->steps++;
 	w->digest = hash_u64(w->digest ^ w->now_ms ^ status->flags << 32 ^ status->record.promised);
-	if (machine_view(node->machine)->epoch != node->view.epoch) {
+	if (!w->with_databases && machine_view(node->machine)->epoch != node->view.epoch) {
 		schedule(w, node, EVENT_CAUGHT_UP, w->now_ms + roll(w, 2 * w->disk_ms + 1))->view =
 			*machine_view(node->machine);
 	}
 	check_step(w, node, &effects);
 	tend_guard(w, node, &effects);
 	tend_storage(w, node, &effects);
+	if (w->with_databases) {
+		databases_follow(w, node, &effects);
+	}
 	nodeset_for_each(to, effects.send) {
 		struct event *event =
 			dying && roll(w, 2) ? NULL : transmit(w, node, to, EVENT_STATUS, w->now_ms);
@@ -302,7 +311,11 @@ static bool deliver(struct world *w, struct node *node, const struct event *even
 		machine_saved(node->machine, now_ms, written);
 		return true;
 	case EVENT_EXCLUDED:
-		machine_excluded(node->machine);
+		if (w->with_databases) {
+			databases_clients_are_gone(w, node);
+		} else {
+			machine_excluded(node->machine);
+		}
 		return true;
 	case EVENT_CAUGHT_UP:
 		machine_caught_up(node->machine, event->view.epoch);
@@ -326,23 +339,30 @@ static bool has_more_now(const struct world *w, const struct node *node)
 	       next->pnn == node->pnn && next->incarnation == node->incarnation;
 }
 
+static bool waits_for_daemon(const struct event *event)
+{
+	return event->kind == EVENT_ALARM ? alarm_needs_daemon(event)
+					  : event->kind != EVENT_LOCK_ORDER;
+}
+
 void world_run(struct world *w, uint64_t duration_ms)
 {
 	uint64_t end_ms = w->now_ms + duration_ms;
 
-	while (w->queued > 0 && w->queue[0]->at_ms <= end_ms && w->failure.text[0] == '\0') {
+	while (w->queued > 0 && w->queue[0]->at_ms <= end_ms && !has_failed(w)) {
 		struct event *event = dequeue(w);
 		struct node *node = &w->nodes[event->pnn];
 		bool is_for_it = node->machine != NULL && event->incarnation == node->incarnation;
 
 		w->now_ms = event->at_ms;
-		if (is_for_it && w->now_ms < node->hung_until_ms &&
-		    event->kind != EVENT_LOCK_ORDER) {
+		if (is_for_it && w->now_ms < node->hung_until_ms && waits_for_daemon(event)) {
 			event->at_ms = node->hung_until_ms;
 			enqueue(w, event);
 			continue;
 		}
-		if (is_for_it && deliver(w, node, event) && !has_more_now(w, node)) {
+		if (event->kind == EVENT_ALARM) {
+			alarm_ring(event, is_for_it);
+		} else if (is_for_it && deliver(w, node, event) && !has_more_now(w, node)) {
 			node_step(w, node);
 		}
 		event->next_free = w->free_events;
