@@ -30,6 +30,5 @@ void shelf_file_unref(struct shelf_file *file);
 bool shelf_file_read_record(const struct shelf_file *file, uint32_t offset,
 			    struct layout_record *record);
 
-/* Makes free space of all records without reading any, so damage is no obstacle. Needs all locks.
- */
+/* Frees all records without reading any, so damage is no obstacle. Needs all locks. */
 int shelf_file_wipe(struct shelf_file *file, struct error *error);

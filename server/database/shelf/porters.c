@@ -184,8 +184,7 @@ bool porters_send(struct porters *porters, uint32_t chain)
 	return porter != NULL;
 }
 
-/* A late release of an fcntl lock could undo the loop's next hold, so that is not left to a thread.
- */
+/* The loop releases an fcntl lock itself, since a late release could undo its next hold. */
 static void dismiss(struct porter *porter)
 {
 	if (porter->file->mutexes != NULL) {

@@ -30,8 +30,7 @@ struct tdb_shelf {
 	bool await_tried;     /* It is to be awaited once it is unlocked. */
 	uint8_t *copy;	      /* Of the record last read. */
 
-	/* The first thing that libtdb has logged during the present call, and errno at that time.
-	 */
+	/* What libtdb has logged first during the present call, and errno at that time. */
 	char complaint[200];
 	int complaint_errno;
 };
