@@ -129,3 +129,14 @@ def test_a_record_of_unknown_layout_is_left_alone(stage):
     done = stage.cluster[1].ctdb("pstore", "p.tdb", "k", "value")
     assert done.returncode == 1 and "unknown layout" in done.stderr
     assert (stage.locks.read(KEY), stage.db.values()) == (b"something else", {})
+
+
+def test_a_watcher_is_kept_and_woken(stage, connect):
+    watcher = struct.pack("=QIIQ", 4321, 0, 0, 99)
+    record = struct.pack("I", 1) + watcher + struct.pack("Q", 7)
+    listener = connect(stage.cluster[0]).listen(4321)
+    stage.locks.store(KEY, record)
+    assert stage.pstore(1, "k").wait(PATIENCE_S) == 0
+    message = listener.receive().data
+    assert (message[:24], message[48:]) == (watcher, struct.pack("=IQ", 4003, 7))
+    assert stage.locks.read(KEY) == record
