@@ -349,6 +349,20 @@ static void a_new_file_takes_commits_and_keeps_its_version(void **state)
 	assert_memory_equal(&rig->version, &version, sizeof(version));
 }
 
+static void a_client_sees_each_change_in_the_number_of_the_tdb(void **state)
+{
+	struct rig *rig = start_with_a_commit(state, true);
+	struct tdb_context *tdb = open_as_client(rig);
+	int before = tdb_get_seqnum(tdb);
+
+	must(rig, COPY_COMMIT, nth(rig, 2));
+	assert_true(tdb_get_seqnum(tdb) > before);
+	before = tdb_get_seqnum(tdb);
+	must(rig, COPY_RESTORE, blob_new(rig));
+	assert_true(tdb_get_seqnum(tdb) > before);
+	tdb_close(tdb);
+}
+
 static void repeats_change_nothing_and_losers_are_stale(void **state)
 {
 	struct rig *rig = start_with_a_commit(state, true);
@@ -775,6 +789,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		unit_case(a_new_file_takes_commits_and_keeps_its_version),
+		unit_case(a_client_sees_each_change_in_the_number_of_the_tdb),
 		unit_case(repeats_change_nothing_and_losers_are_stale),
 		unit_case(the_stamp_file_keeps_its_format),
 		unit_case(a_stamp_may_lag_but_a_file_may_not),

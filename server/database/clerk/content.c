@@ -33,10 +33,15 @@ struct walk {
 	int code;
 };
 
-/* The lock that keeps clients from clearing the file is held by its owner, not by libtdb. */
+/*
+ * The lock that keeps clients from clearing the file is held by its owner, not by libtdb. smbd
+ * caches the registry while the TDB's own number stands still (I4), so every change raises it.
+ */
 static int own_flags(bool persistent)
 {
-	return persistent ? PERSISTENT_OPEN_FLAGS : REPLICATED_OPEN_FLAGS & ~TDB_CLEAR_IF_FIRST;
+	const int flags = persistent ? PERSISTENT_OPEN_FLAGS : REPLICATED_OPEN_FLAGS;
+
+	return (flags & ~TDB_CLEAR_IF_FIRST) | TDB_SEQNUM;
 }
 
 static TDB_DATA data_of(struct bytes bytes)
