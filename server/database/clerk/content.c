@@ -59,6 +59,13 @@ static struct ctdb_record record_of(struct bytes key, TDB_DATA stored)
 	return record;
 }
 
+/* libtdb names each reason for which a file cannot grow before it says this, except that one. */
+static bool means_full_disk(const char *first_complaint)
+{
+	return strstr(first_complaint, "expansion failed") != NULL ||
+	       strstr(first_complaint, "failed to create recovery area") != NULL;
+}
+
 __attribute__((format(printf, 3, 4))) static void
 on_complaint(struct tdb_context *tdb, enum tdb_debug_level level, const char *format, ...)
 {
@@ -67,7 +74,12 @@ on_complaint(struct tdb_context *tdb, enum tdb_debug_level level, const char *fo
 	va_list args;
 
 	content->saw_gap |= strstr(format, "Dead space") != NULL;
-	if (level <= TDB_DEBUG_ERROR && complaint->text[0] == '\0') {
+	if (level > TDB_DEBUG_ERROR || complaint->text[0] != '\0') {
+		return;
+	}
+	if (means_full_disk(format)) {
+		error_format(complaint, "%s", strerror(ENOSPC));
+	} else {
 		va_start(args, format);
 		vsnprintf(complaint->text, sizeof(complaint->text), format, args);
 		va_end(args);
