@@ -72,8 +72,7 @@ int record_buffer_decode(struct bytes bytes, uint32_t *db_id, uint32_t *count,
 			return EBADMSG;
 		}
 	}
-	records->size -= in.rest.size;
-	return in.overrun ? EBADMSG : 0;
+	return in.overrun || in.rest.size != 0 ? EBADMSG : 0;
 }
 
 uint32_t record_hash(struct bytes key)
