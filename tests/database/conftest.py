@@ -12,6 +12,9 @@ from tools.cluster import SANITIZED, Cluster, loopback_addresses
 # Nothing happens by itself, so that a test sees the effects of its own requests only.
 STILL = {"VacuumInterval": 3600, "SeqnumInterval": 3600 * 1000}
 
+# A sanitized daemon is slow to go through the usual 100001 chains.
+TUNABLES = STILL | {"DatabaseHashSize": 1009}
+
 numbers = itertools.count()
 
 
@@ -20,7 +23,7 @@ def common():
     """Three nodes for all tests of a file, which must leave them as they were."""
     with tempfile.TemporaryDirectory(prefix="ferry-") as directory:
         cluster = Cluster(Path(directory), loopback_addresses(3),
-                          {"cluster": {"failure timeout": "60s"}}, STILL,
+                          {"cluster": {"failure timeout": "60s"}}, TUNABLES,
                           SANITIZED / "ctdbd", SANITIZED / "ctdb")
         try:
             cluster.start()
@@ -54,6 +57,6 @@ def dbs(common, attach):
 def start_scene(make_scene):
     """Gives a function that starts three nodes for a test to harm."""
     def start(timeout_s=60, **tunables):
-        return make_scene(timeout_s=timeout_s, tunables=STILL | tunables).start_bare()
+        return make_scene(timeout_s=timeout_s, tunables=TUNABLES | tunables).start_bare()
 
     return start

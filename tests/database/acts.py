@@ -1,0 +1,29 @@
+"""What users do by themselves, through `run`."""
+import os
+import socket
+
+from tests.support.database import MIGRATED_WITH_DATA, RECORD_PERSISTENT, Record
+
+listeners = []
+
+
+def listen_like_the_main_smbd(session):
+    listeners.append(socket.create_server(f"{session.node.socket}.{os.getpid()}",
+                                          family=socket.AF_UNIX))
+
+
+def keep_taking(db, keys, stop_file):
+    while not stop_file.exists():
+        for key in keys:
+            db.lock(key)
+            db.unlock(key)
+
+
+def store_and_push(db, key, value, flags=RECORD_PERSISTENT, generation=None):
+    """The first steps of smbd's durable store. Returns what it has pushed."""
+    before = db.lock(key)
+    pushed = Record(before.rsn, db.pnn, before.flags | flags | MIGRATED_WITH_DATA, value)
+    db.put(key, pushed._replace(rsn=before.rsn + 1))
+    db.push(key, pushed, generation)
+    db.unlock(key)
+    return pushed
