@@ -20,7 +20,7 @@ lint_tidy() {
 }
 
 lint_shell() {
-	sources '*.sh' dev .ci/run tests/lab/rdma-vm | xargs shellcheck -x
+	sources '*.sh' dev .ci/run tests/lab/rdma-vm 'tests/lab/samba-cluster*' | xargs shellcheck -x
 }
 
 lint_python() {

@@ -1,0 +1,86 @@
+"""Debian's smbd, unmodified, serves one share from three nodes."""
+from contextlib import ExitStack
+
+import pytest
+
+from tests.samba.rig import PATIENCE_S, Rig, check_names, torture_lines
+from tools.cluster import wait_for
+
+pytestmark = pytest.mark.root
+
+NEED_PUBLIC_ADDRESSES = ["public_ip_move"]
+
+
+@pytest.fixture(scope="module", params=[
+    pytest.param(arbiter, marks=pytest.mark.xdist_group(f"samba-{arbiter}"))
+    for arbiter in ("majority", "lock")])
+def shared_rig(request):
+    return Rig(lock=request.param == "lock")
+
+
+@pytest.mark.parametrize("name", [name for name in check_names()
+                                  if name not in NEED_PUBLIC_ADDRESSES])
+def test_check(rig, name):
+    rig.check(name)
+
+
+@pytest.mark.parametrize("line", torture_lines(), ids=lambda line: line.split()[0])
+def test_torture(rig, line):
+    rig.torture(line)
+
+
+def hold_open(rig, stack, node, name):
+    rig.smb(node, f"put /etc/hosts {name}")
+    stack.enter_context(rig.session(node)).say(f"open {name}", "fnum")
+
+
+def hold_range(rig, stack, node, name):
+    """smbclient locks ranges only through the POSIX extensions of SMB1."""
+    rig.smb(node, f"put /etc/hosts {name}")
+    session = stack.enter_context(rig.session(node, "-m", "NT1"))
+    session.say("posix", "Server supports CIFS capabilities")
+    number = session.say(f"posix_open {name} 0644", r"fnum (\d+)\n")[1]
+    session.say(f"lock {number} w 0 10\npwd", "Current directory")
+
+
+def deletes(rig, node, name):
+    rig.smb(node, f"del {name}")
+    return not (rig.share / name).exists()
+
+
+@pytest.mark.parametrize("role", ["leader", "follower"])
+def test_a_node_that_was_cut_off_serves_again_and_the_others_keep_their_locks(rig, role):
+    leader = int(rig.must("on", 0, "ctdb", "leader"))
+    victim = leader if role == "leader" else (leader + 2) % 3
+    holder, witness = (node for node in range(3) if node != victim)
+    opened, locked, lost = (f"{role}-{name}" for name in ("opened", "locked", "lost"))
+    pid_file = rig.dir / f"node{victim}/samba/smbd.pid"
+    smbd = pid_file.read_text()
+
+    def assert_locks_bind(node):
+        assert "SHARING_VIOLATION" in rig.smb(node, f"del {opened}")
+        assert "LOCK_CONFLICT" in rig.smb(node, f"get {locked} /dev/null")
+
+    with ExitStack() as stack:
+        hold_open(rig, stack, holder, opened)
+        hold_range(rig, stack, holder, locked)
+        hold_open(rig, stack, victim, lost)
+        assert "SHARING_VIOLATION" in rig.smb(witness, f"del {lost}")
+        assert_locks_bind(victim)  # Which also takes their records to the victim.
+
+        rig.must("cut", victim)
+        wait_for("the victim's file to be free", lambda: deletes(rig, witness, lost), PATIENCE_S)
+        assert_locks_bind(witness)
+        rig.must("on", holder, "smbpasswd", "-s", "-a", "bob", input=f"{role}\n{role}\n")
+
+        rig.must("heal", victim)
+        wait_for("the victim to serve", lambda: opened in rig.smb(victim, "ls"), PATIENCE_S)
+        assert pid_file.read_text() == smbd
+        assert opened in rig.smb(victim, "ls", f"bob%{role}")
+        assert_locks_bind(victim)
+
+    for name in (opened, locked):
+        wait_for(f"{name} to be free", lambda: deletes(rig, victim, name), PATIENCE_S)
+    # These need smbd's helper processes, which were killed on the victim.
+    rig.check("change_notify")
+    rig.check("smbstatus")
