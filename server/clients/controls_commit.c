@@ -3,19 +3,11 @@
 
 static int32_t decode(struct control_call *call, struct bytes *records)
 {
-	struct ctdb_record record;
 	uint32_t db_id, count;
-	struct reader in;
 
-	if (record_buffer_decode(call->request->data, &db_id, &count, records) != 0) {
-		return control_fail(call, "the records are malformed");
-	}
-	for (in = reader_of(*records); record_read(&in, &record);) {
-		if (record.key.size == 0) {
-			return control_fail(call, "a record has no key");
-		}
-	}
-	return 0;
+	return record_buffer_decode(call->request->data, &db_id, &count, records) == 0
+		       ? 0
+		       : control_fail(call, "the records are malformed");
 }
 
 static int32_t commit(struct control_call *call, struct bytes records, bool local_only)

@@ -30,6 +30,7 @@ struct request {
 	uint32_t pnn;
 
 	bool is_liveness_check;
+	bool found_dead; /* The answer is in, and waits until the databases are settled. */
 	uint32_t opcode;
 	size_t size;
 	uint8_t data[PID_SRVID_SIZE];
@@ -192,7 +193,13 @@ void requests_answer(struct requests *requests, uint32_t pnn, const struct packe
 	struct request *request =
 		map_object(map_find(requests->by_reqid, reply->reqid), struct request, entry);
 
-	if (request != NULL && request->pnn == pnn) {
+	if (request == NULL || request->pnn != pnn) {
+		return;
+	}
+	if (request->is_liveness_check && reply->status != 0 &&
+	    !databases_are_settled(requests->service->node.databases)) {
+		request->found_dead = true;
+	} else {
 		finish(request, *reply);
 	}
 }
@@ -223,6 +230,9 @@ void requests_review(struct requests *requests)
 
 		if (reason != NULL) {
 			fail(request, request->is_liveness_check ? reason : LOST);
+		} else if (request->found_dead &&
+			   databases_are_settled(requests->service->node.databases)) {
+			finish(request, control_failure(0, ""));
 		}
 	}
 }

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#define MAX_DATABASES 512
+
 struct attach {
 	struct job job;
 	struct databases *dbs;
@@ -48,11 +50,14 @@ static int try_attach(const struct attach *attach, struct error *error)
 	if (dbs->state == EPOCH_CLOSED) {
 		return error_set(
 			error, ENOTSUP,
-			"there are no databases until most nodes, or all that are up, run a "
-			"release that has them");
+			"there are no databases until most nodes are up, and run a release "
+				 "that has them");
 	}
 	if (!dbs->serving) {
 		return EAGAIN;
+	}
+	if (db == NULL && dbs->count >= MAX_DATABASES) {
+		return error_set(error, ENOSPC, "there are %d databases already", MAX_DATABASES);
 	}
 	if (db == NULL) {
 		if ((ret = catalog_add(dbs, attach->name, attach->kind, error)) != 0) {

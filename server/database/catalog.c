@@ -7,8 +7,6 @@
  */
 #include "server/database/private.h"
 
-#define MAX_DATABASES 512
-
 struct database *databases_find(const struct databases *dbs, uint32_t id)
 {
 	return map_object(map_find(dbs->by_id, id), struct database, entry);
@@ -35,9 +33,6 @@ int catalog_add(struct databases *dbs, const char *name, enum database_kind kind
 	struct database *db;
 	int ret;
 
-	if (dbs->count == MAX_DATABASES) {
-		return error_set(error, ENOSPC, "there are %d databases already", MAX_DATABASES);
-	}
 	db = talloc_zero(dbs, struct database);
 	if (db == NULL || (db->name = talloc_strdup(db, name)) == NULL) {
 		talloc_free(db);
@@ -155,6 +150,7 @@ int catalog_on_define(struct databases *dbs, uint32_t from, struct bytes message
 		db = NULL;
 	}
 	if (db == NULL && catalog_add(dbs, name, kind, &error) != 0) {
+		dbs->incomplete = true;
 		trouble_raise(dbs, error.text);
 		return 0;
 	}

@@ -3,6 +3,7 @@
  *
  *   databases.c  the messages and timers that all databases share
  *   epochs.c     what a new view and an exclusion mean for them
+ *   mixed.c      views with nodes of the release that has no databases
  *   catalog.c    which databases there are, on which all members agree
  *   attach.c     the clients who wait to attach or detach one
  *   trouble.c    takes this node out while it cannot keep them
@@ -33,7 +34,7 @@ struct databases_settings {
 int databases_new(TALLOC_CTX *mem_ctx, const struct databases_settings *settings,
 		  struct databases **databases, struct error *error);
 
-/* Whether no commit that was under way in an earlier view can still appear here (I30). */
+/* Whether no commit of a node that is lost or leaving can still surprise the clients here (I30). */
 bool databases_are_settled(const struct databases *dbs);
 
 /* `fn` is called when they have become so. There is one watcher, or none with NULL. */

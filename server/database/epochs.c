@@ -20,35 +20,6 @@ static struct members *members_of(const struct databases *dbs)
 	return dbs->settings.members;
 }
 
-/*
- * Members of a release without databases only vote, yet membership counts them as current. So the
- * others serve beside them only as a majority, of which any two share a node that has the data.
- */
-static bool make_roster(const struct databases *dbs, const struct view *view, struct roster *roster)
-{
-	struct nodeset able = members_with_databases(members_of(dbs));
-
-	*roster = (struct roster){
-		.epoch = view->epoch,
-		.cluster = view->cluster,
-		.members = nodeset_and(view->members, able),
-		.current = nodeset_and(view->current, able),
-		.active = nodeset_and(view->active, able),
-		.homes = nodeset_and(view->lmasters, able),
-		.survivors = nodeset_and(view->survivors, able),
-		.listed = nodeset_listed(links_nodes(dbs->settings.links)),
-		.leader = epoch_leader(view->epoch),
-	};
-	if (nodeset_is_empty(roster->homes)) {
-		roster->homes = roster->active;
-	}
-	if (!nodeset_has(roster->members, roster->leader)) {
-		roster->leader = nodeset_first(roster->members);
-	}
-	return nodeset_within(view->members, able) ||
-	       2 * nodeset_count(roster->members) > nodeset_count(roster->listed);
-}
-
 void epochs_include(struct database *db)
 {
 	const struct databases *dbs = db->dbs;
@@ -153,10 +124,10 @@ static void on_eviction(void *arg, struct nodeset heirs)
 
 static void on_new_view(struct databases *dbs, const struct view *view)
 {
-	bool open = make_roster(dbs, view, &dbs->roster);
+	bool open = mixed_make_roster(dbs, view, &dbs->roster);
 
 	dbs->epoch = view->epoch;
-	dbs->settled = false;
+	dbs->settled = dbs->incomplete = false;
 	post_begin(dbs->post, 0, 0);
 	detaches_cancel(dbs);
 	list_for_each(link, &dbs->all) {
@@ -219,7 +190,7 @@ static void on_members_changed(void *arg, UNUSED bool new_view)
 
 static bool has_caught_up(const struct databases *dbs)
 {
-	if (dbs->state != EPOCH_RUNNING ||
+	if (dbs->state != EPOCH_RUNNING || dbs->incomplete ||
 	    !nodeset_within(dbs->roster.members, dbs->all_defined_by)) {
 		return dbs->state == EPOCH_CLOSED;
 	}
@@ -237,6 +208,7 @@ void epochs_review(struct databases *dbs)
 {
 	if (!dbs->settled && has_caught_up(dbs)) {
 		dbs->settled = true;
+		mixed_on_caught_up(dbs);
 		members_caught_up(members_of(dbs), dbs->epoch);
 		if (dbs->watcher != NULL) {
 			dbs->watcher(dbs->watcher_arg);
@@ -247,7 +219,15 @@ void epochs_review(struct databases *dbs)
 
 bool databases_are_settled(const struct databases *dbs)
 {
-	return dbs->settled && dbs->epoch == members_view(members_of(dbs))->epoch;
+	if (!dbs->tenant || (dbs->settled && !members_in_recovery(members_of(dbs)))) {
+		return true;
+	}
+	list_for_each(link, &dbs->all) {
+		if (database_of(link)->kind != DB_VOLATILE) {
+			return false;
+		}
+	}
+	return true;
 }
 
 void databases_watch(struct databases *dbs, void (*fn)(void *arg), void *arg)
@@ -260,6 +240,7 @@ int epochs_start(struct databases *dbs)
 {
 	dbs->chores = timer_new(dbs, dbs->settings.timers, do_chores, dbs);
 	members_on_eviction(members_of(dbs), on_eviction, dbs);
+	mixed_start(dbs);
 	return dbs->chores != NULL ? members_watch(members_of(dbs), dbs, on_members_changed, dbs)
 				   : ENOMEM;
 }

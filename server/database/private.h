@@ -65,9 +65,10 @@ struct databases {
 		EPOCH_NONE,
 		EPOCH_EMPTYING, /* The volatile files have to be emptied before it begins. */
 		EPOCH_RUNNING,
-		EPOCH_CLOSED, /* Too many members run a release without databases. */
+		EPOCH_CLOSED, /* See mixed.c. */
 	} state;
 	struct nodeset all_defined_by;
+	bool incomplete; /* A database of this epoch could not be created here. */
 	bool settled, tenant, serving, evicting;
 	uint64_t chore_since_ms;
 	struct timer *chores;
@@ -129,6 +130,13 @@ void epochs_include(struct database *db);
 
 /* To be called when a database may have caught up. Not from inside a machine. */
 void epochs_review(struct databases *dbs);
+
+/* mixed.c */
+void mixed_start(struct databases *dbs);
+void mixed_on_caught_up(struct databases *dbs);
+
+/* Returns whether the databases may be opened in the view. */
+bool mixed_make_roster(const struct databases *dbs, const struct view *view, struct roster *roster);
 
 /* catalog.c */
 int catalog_load(struct databases *dbs, struct error *error);

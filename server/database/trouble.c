@@ -73,6 +73,8 @@ void trouble_on_overdue(void *arg, const char *reason)
 
 	if (reason != NULL) {
 		log_error("This node steps out, as it holds up the others: %s", reason);
+	} else if (dbs->overdue.text[0] != '\0' && !dbs->tenant) {
+		trouble_raise(dbs, dbs->overdue.text); /* For the pause. */
 	}
 	error_format(&dbs->overdue, "%s", reason != NULL ? reason : "");
 	publish(dbs);

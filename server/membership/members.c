@@ -180,6 +180,7 @@ static int start_machine(struct members *members, struct error *error)
 	if (ret != 0) {
 		return ret;
 	}
+	members->has_past = record.view.epoch != 0;
 	members->machine = machine_new(members, &machine, &record, clock_now_ms());
 	members->wake = timer_new(members, settings->timers, step, members);
 	members->soon = tevent_create_immediate(members);

@@ -41,8 +41,11 @@ struct guard *members_guard(struct members *members);
 /* The last that has been committed; epoch 0 if none. */
 const struct view *members_view(const struct members *members);
 
-/* The nodes whose release has databases. */
-struct nodeset members_with_databases(const struct members *members);
+/* The members of that view which show one of `flags`. */
+struct nodeset members_flagged(const struct members *members, uint64_t flags);
+
+/* Whether this node had been in a view before it started. */
+bool members_has_past(const struct members *members);
 
 /* Whether the clients have been let in and not excluded since; and whether they have a lease too.
  */
@@ -98,7 +101,7 @@ bool members_explain(const struct members *members, uint32_t pnn, struct error *
 
 /* What operators order; orders.c. */
 
-/* For STATUS_STOPPED, STATUS_DISABLED, STATUS_LEAVING, STATUS_NO_LEADER and STATUS_NO_LMASTER. */
+/* For STATUS_STOPPED, STATUS_DISABLED, STATUS_LEAVING, STATUS_NO_LEADER, STATUS_NO_LMASTER and STATUS_UNPROVEN. */
 void members_wish(struct members *members, enum status_flag flag, bool on);
 bool members_wishes(const struct members *members, enum status_flag flag);
 

@@ -31,6 +31,7 @@ struct members {
 	struct list watchers;
 
 	/* tenancy.c */
+	bool has_past;
 	members_eviction_fn evict;
 	void *evict_arg;
 	struct error data_trouble;

@@ -14,9 +14,14 @@ static struct nodeset flagged(const struct members *members, struct nodeset amon
 	return among;
 }
 
-struct nodeset members_with_databases(const struct members *members)
+struct nodeset members_flagged(const struct members *members, uint64_t flags)
 {
-	return flagged(members, members_view(members)->members, STATUS_DATABASES);
+	return flagged(members, members_view(members)->members, flags);
+}
+
+bool members_has_past(const struct members *members)
+{
+	return members->has_past;
 }
 
 bool members_is_tenant(const struct members *members)

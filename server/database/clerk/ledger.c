@@ -76,7 +76,11 @@ static int commit(struct ledger *ledger, struct bytes records, bool *stale, stru
 
 	if (ret == 0 && verdict != VERDICT_STORE) {
 		*stale = verdict == VERDICT_STALE;
-		return 0;
+		if (*stale || standing.written) {
+			return 0;
+		}
+		standing.written = true;
+		return ledger_stamp(ledger, standing, &tally, true, error);
 	}
 	if ((ret = note_written(ledger, ret, error)) != 0) {
 		return ret;
@@ -187,7 +191,7 @@ static int carry_out(struct ledger *ledger, const struct request *request, struc
 	case COPY_DUMP:
 		return review_and_read(ledger, dump, error);
 	case COPY_COMMIT:
-		return changed || ledger->standing.condition == COPY_ALTERED
+		return changed || ledger->standing.condition != COPY_INTACT
 			       ? refuse_altered(ledger, error)
 			       : commit(ledger, records, &answer->stale, error);
 	case COPY_STAMP:

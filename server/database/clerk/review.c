@@ -112,7 +112,7 @@ static int survey_file(struct ledger *ledger, struct blob *records, struct surve
 }
 
 /* Whoever has written the file may not have synced it, and a stamp must not get ahead of it. */
-int review_examine(struct ledger *ledger, struct error *error)
+static int examine(struct ledger *ledger, bool may_have_commits, struct error *error)
 {
 	struct survey survey = { 0 };
 	int ret = survey_file(ledger, NULL, &survey, error);
@@ -120,7 +120,12 @@ int review_examine(struct ledger *ledger, struct error *error)
 	if (ret == 0 && ledger->persistent && fdatasync(ledger->fd) != 0) {
 		ret = error_system(error, "cannot sync %s", ledger->path);
 	}
-	return ret != 0 ? ret : judge(ledger, &survey.tally, true, error);
+	return ret != 0 ? ret : judge(ledger, &survey.tally, may_have_commits, error);
+}
+
+int review_examine(struct ledger *ledger, struct error *error)
+{
+	return examine(ledger, true, error);
 }
 
 int review_and_read(struct ledger *ledger, struct blob *records, struct error *error)
@@ -158,5 +163,5 @@ int review_if_touched(struct ledger *ledger, struct error *error)
 	     same_time(now.st_ctim, ledger->left.st_ctim))) {
 		return ret;
 	}
-	return review_examine(ledger, error);
+	return examine(ledger, false, error);
 }

@@ -133,7 +133,13 @@ void commits_reported(struct commits *c, const struct copy_report *report)
 {
 	c->busy = false;
 	if (report->outcome != COPY_FAILED) {
+		c->content_changed = !digest_equal(c->version.digest, report->version.digest);
 		c->version = report->version;
+	}
+	/* A copy that is found unsound in the middle of an epoch needs an election. */
+	if (is_running(c) && commits_have_caught_up(c) && !c->unhealthy &&
+	    c->version.standing.condition != COPY_INTACT) {
+		halt_for_new_view(c);
 	}
 	if (c->on_report != NULL && is_running(c)) {
 		c->on_report(c, report);

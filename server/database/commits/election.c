@@ -107,6 +107,12 @@ static uint32_t best_of(const struct ballot *b, struct nodeset among)
 	return best;
 }
 
+static bool has_more(const struct copy_version *a, const struct copy_version *b)
+{
+	return a->seqnum != b->seqnum ? a->seqnum > b->seqnum
+				      : a->record_count > 0 && b->record_count == 0;
+}
+
 /*
  * CTDB's files have no stamp. They still compete by their sequence numbers until Ferry has written
  * to the database, so it does not matter which node brings its file first. So do those of current
@@ -131,9 +137,7 @@ static uint32_t best_intact(const struct ballot *b, uint64_t *stamp)
 				 : NO_NODES;
 	}
 	rival = best_of(b, rivals);
-	return rival != NO_NODE && version_of(b, rival)->seqnum > version_of(b, best)->seqnum
-		       ? rival
-		       : best;
+	return rival != NO_NODE && has_more(version_of(b, rival), version_of(b, best)) ? rival : best;
 }
 
 static struct nodeset claimants(const struct ballot *b, uint64_t claim)
@@ -146,12 +150,13 @@ static struct nodeset claimants(const struct ballot *b, uint64_t claim)
 	return nodes;
 }
 
-/* An older stamp will do if nothing has been committed since. */
+/* An older stamp will do if nothing has been committed since, and so will a file that is put back. */
 static uint32_t find_twin(const struct ballot *b, uint64_t claim)
 {
+	struct nodeset sound = nodeset_or(in_condition(b, COPY_INTACT), in_condition(b, COPY_ALTERED));
+
 	nodeset_for_each(pnn, claimants(b, claim)) {
-		struct nodeset twins =
-			holding(b, in_condition(b, COPY_INTACT), standing_of(b, pnn).wanted_digest);
+		struct nodeset twins = holding(b, sound, standing_of(b, pnn).wanted_digest);
 
 		if (!nodeset_is_empty(twins)) {
 			return nodeset_first(twins);
@@ -221,12 +226,15 @@ struct election election_hold(const struct roster *roster, const struct offer *o
 
 	if (election.winner != NO_NODE) {
 		election.standing.stamp = roster->epoch;
-		election.standing.written = standing_of(&b, election.winner).written;
+		nodeset_for_each(pnn, holding(&b, roster->members, version_of(&b, election.winner)->digest)) {
+			election.standing.written |= standing_of(&b, pnn).written;
+		}
 	} else {
 		election.standing = standing_of(&b, self);
 		election.standing.wanted = claim;
-		election.standing.wanted_digest =
-			standing_of(&b, nodeset_first(claimants(&b, claim))).wanted_digest;
+		nodeset_for_each(pnn, claimants(&b, claim)) {
+			election.standing.wanted_digest = standing_of(&b, pnn).wanted_digest;
+		}
 	}
 	election.standing.cluster = roster->cluster;
 	return election;

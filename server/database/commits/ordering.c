@@ -44,7 +44,6 @@ static void start_next(struct commits *c)
 		if (write->memo.code == WRITE_COMMIT && c->unhealthy) {
 			conclude(c, WRITE_UNHEALTHY);
 		} else {
-			term->digest_before = c->version.digest;
 			start_round(c,
 				    write->memo.code == WRITE_COMMIT ? COPY_COMMIT : COPY_RESTORE,
 				    write->records);
@@ -107,6 +106,16 @@ static void on_done(struct commits *c, const struct copy_report *report)
 		  NULL);
 }
 
+/* A write that has failed may have taken effect all the same. */
+static void on_rechecked(struct commits *c, const struct copy_report *report)
+{
+	if (report->outcome == COPY_DONE && c->content_changed) {
+		halt_for_new_view(c);
+	} else {
+		on_done(c, report);
+	}
+}
+
 void ordering_next_order(struct commits *c)
 {
 	struct term *term = c->term;
@@ -120,7 +129,7 @@ void ordering_next_order(struct commits *c)
 		give_order(c,
 			   (struct copy_order){ term->to_apply->memo.code, restored,
 						term->to_apply->records },
-			   on_done);
+			   term->to_apply->memo.code == COPY_REVIEW ? on_rechecked : on_done);
 		TALLOC_FREE(term->to_apply);
 	}
 }
@@ -138,9 +147,7 @@ static void judge_round(struct commits *c)
 		nodeset_for_each(pnn, term->failed) {
 			send_memo(c, pnn, (struct memo){ .kind = MEMO_STEP_OUT }, NULL);
 		}
-	} else if (term->answers_differ ||
-		   (term->rechecking &&
-		    !digest_equal(answer->version.digest, term->digest_before))) {
+	} else if (term->answers_differ) {
 		halt_for_new_view(c);
 	} else {
 		conclude(c, term->rechecking		 ? WRITE_FAILED

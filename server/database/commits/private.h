@@ -57,7 +57,8 @@ struct term {
 	/* sync.c */
 	enum stage stage;
 	struct offer offers[MAX_NODES];
-	struct nodeset offered, pullers;
+	struct nodeset offered;
+	struct nodeset to_serve, pullers, served; /* Need this node's content; have asked; have it. */
 	struct election election;
 	struct letter *content;
 
@@ -71,7 +72,6 @@ struct term {
 	struct nodeset awaited, failed;
 	struct memo first_answer;
 	bool has_answer, answers_differ, rechecking;
-	struct digest digest_before;
 };
 
 /* Takes the report of an order that was given in the present epoch. */
@@ -85,6 +85,7 @@ struct commits {
 
 	struct copy_version version;
 	bool busy;
+	bool content_changed; /* By the last order. */
 	report_fn *on_report;
 	bool unhealthy, make_do;
 

@@ -1,6 +1,7 @@
 /*
  * Each member tells all others the version of its copy, once nothing of an earlier epoch can change
- * that. It elects the winner, fetches that if its own copy differs, and stamps the epoch.
+ * that. It elects the winner, fetches that if its own copy differs, and stamps the epoch. The
+ * winner stamps after it has been read, lest it turn out damaged and leave a claim that none meets.
  */
 #include "server/database/commits/private.h"
 
@@ -50,6 +51,9 @@ bool on_offer(struct commits *c, struct letter *letter)
 		return true;
 	}
 	term->election = election_hold(&term->roster, term->offers, c->self);
+	nodeset_for_each(pnn, term->election.winner == c->self ? term->roster.members : NO_NODES) {
+		nodeset_put(&term->to_serve, pnn, !has_content_of(c, pnn));
+	}
 	if (term->election.winner == NO_NODE || has_content_of(c, term->election.winner)) {
 		term->stage = STAGE_STAMPING;
 	} else {
@@ -78,6 +82,7 @@ static void on_dumped(struct commits *c, const struct copy_report *report)
 	nodeset_for_each(pnn, c->term->pullers) {
 		send_memo(c, pnn, (struct memo){ .kind = MEMO_CONTENT }, report->records);
 	}
+	c->term->served = nodeset_or(c->term->served, c->term->pullers);
 	c->term->pullers = NO_NODES;
 }
 
@@ -114,7 +119,7 @@ void sync_next_order(struct commits *c)
 
 	if (term->stage == STAGE_REVIEWING) {
 		give_order(c, (struct copy_order){ .task = COPY_REVIEW }, on_reviewed);
-	} else if (term->stage == STAGE_STAMPING) {
+	} else if (term->stage == STAGE_STAMPING && nodeset_within(term->to_serve, term->served)) {
 		order.task = term->content != NULL ? COPY_CATCH_UP : COPY_STAMP;
 		order.records = term->content != NULL ? term->content->records : NULL;
 		give_order(c, order, on_stamped);

@@ -60,6 +60,7 @@ enum status_flag {
 	STATUS_FENCE_STUCK = 1 << 17,  /* Its clients do not end. */
 	STATUS_DATABASES = 1 << 18,    /* Its release has databases. */
 	STATUS_DATA_TROUBLE = 1 << 19, /* It cannot keep them. STATUS_DISK_TROUBLE is set too. */
+	STATUS_UNPROVEN = 1 << 20,     /* It may have become current without having them. */
 
 	STATUS_INACTIVE = STATUS_STOPPED | STATUS_BANNED | STATUS_LEAVING,
 	STATUS_SICK = STATUS_DISK_TROUBLE | STATUS_LOCK_SHARED | STATUS_FENCE_STUCK,
