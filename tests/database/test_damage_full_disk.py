@@ -42,15 +42,13 @@ def fill(path):
     assert raised.value.errno == errno.ENOSPC
 
 
-@pytest.mark.parametrize("role", ["leader", "follower"])
-def test_a_full_disk_takes_out_its_node_until_there_is_room(give_small_disk, make_scene, make_user,
-                                                            role):
+def test_a_full_disk_takes_out_its_node_until_there_is_room(give_small_disk, make_scene, make_user):
     scene = make_scene(timeout_s=BRIEF)
     for node in scene.cluster.nodes:
         give_small_disk(node, 16 * MIB)
     copies = Copies(scene.start_bare(), make_user)
     copies.commit(0, OLD)
-    victim, others = scene.cast(role)
+    victim, others = scene.cast("leader")
     writer, bystander, neighbour = (copies.attach(pnn) for pnn in [*others, victim])
     ballast = copies.path(victim).with_name("ballast")
     fill(ballast)

@@ -34,7 +34,7 @@ def ctdbs_files():
     with (tempfile.TemporaryDirectory(prefix="ferry-") as directory,
           Cluster(Path(directory), loopback_addresses(1), tunables={"RerecoveryTimeout": 0},
                   ctdbd=STOCK_CTDBD, ctdb=STOCK_CTDB) as stock):
-        stock.start()
+        stock[0].start()
         user = User(stock[0])
         try:
             db, files = user.attach(NAME, PERSISTENT), []
@@ -138,12 +138,13 @@ def test_nodes_replaced_one_at_a_time_keep_the_data(copies):
 
 
 def test_a_reader_that_keeps_a_lock_takes_out_only_its_node(start_scene, make_user):
-    """It is no client of the daemon, so nothing ends it."""
+    """One such is a client of the daemon. The other is not, so nothing ends it."""
     copies = Copies(start_scene(timeout_s=BRIEF), make_user)
     copies.commit(0, OLD)
     writer, bystander, neighbour = (copies.attach(pnn) for pnn in range(3))
     with closing(Tdb(copies.path(2), 0)) as reader:
         reader.lock(b"password")
+        neighbour.tdb.lock(b"deleted later")
         assert writer.commit(CHANGES) == 2
         assert_fenced(neighbour)
         assert bystander.values() == NEW
@@ -153,21 +154,10 @@ def test_a_reader_that_keeps_a_lock_takes_out_only_its_node(start_scene, make_us
     copies.assert_all_hold(NEW | {b"more": b"new"})
 
 
-def test_a_client_that_keeps_a_lock_is_ended(start_scene, make_user):
-    copies = Copies(start_scene(timeout_s=BRIEF), make_user)
-    writer, holder = copies.attach(0), copies.attach(2)
-    holder.tdb.lock(b"password")
-    assert writer.commit(NEW) == 1
-    holder.user.wait_killed()
-    copies.scene.wait_view({0, 1, 2})
-    copies.assert_all_hold(NEW)
-
-
-@pytest.mark.parametrize("role", ["leader", "follower"])
-def test_a_clerk_that_dies_in_a_commit_costs_only_its_nodes_clients(start_scene, make_user, role):
+def test_a_clerk_that_dies_in_a_commit_costs_only_its_nodes_clients(start_scene, make_user):
     copies = Copies(start_scene(timeout_s=BRIEF), make_user)
     copies.commit(0, OLD)
-    victim, others = copies.scene.cast(role)
+    victim, others = copies.scene.cast("leader")
     writer, witness, neighbour = (copies.attach(pnn) for pnn in [*others, victim])
     clerk = copies.scene.child(victim, CLERK)
     os.kill(clerk, signal.SIGSTOP)

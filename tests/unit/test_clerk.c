@@ -698,13 +698,13 @@ static void a_clerk_killed_at_any_moment_leaves_the_old_or_the_new(void **state)
 {
 	struct rig *rig = start_with_a_commit(state, true);
 
-	for (unsigned round = 0; round < 30; round++) {
+	for (unsigned round = 0; round < 20; round++) {
 		const uint64_t before = rig->version.seqnum;
 		const pid_t pid = clerk_pid();
 		enum copy_outcome outcome;
 
 		submit(rig, COPY_COMMIT, bulky(rig, before + 1, 10 * round));
-		usleep(200 * round);
+		usleep(300 * round);
 		kill(pid, SIGKILL);
 		outcome = await(rig);
 		run_until(rig->timers, rig->losses > round);

@@ -1,6 +1,6 @@
 /*
- * The file is mapped only for a survey. Transactions go without, because libtdb follows each of
- * their four fdatasync() calls with an msync() if there is a map, which flushes the disk again.
+ * Small transactions do without a map of the file. With one, libtdb follows each of their four
+ * fdatasync() calls with an msync(), which flushes the disk again.
  */
 #include "server/database/clerk/content.h"
 
@@ -16,6 +16,9 @@
 
 /* The place in a TDB header that holds the offset of the recovery area. */
 #define RECOVERY_POINTER 44
+
+/* From this size of a transaction on, reading through system calls costs more than a map. */
+#define MAPPED_FROM (32 * KIB)
 
 struct content {
 	int fd;
@@ -301,10 +304,15 @@ static int store_all(struct content *content, struct bytes records, uint32_t dro
 	return ret == 0 && in.overrun ? EINVAL : ret;
 }
 
-static int begin(struct content *content)
+static int begin(struct content *content, struct bytes records)
 {
-	int ret = open_tdb(content, TDB_NOMMAP);
+	const int map_flag = records.size < MAPPED_FROM ? TDB_NOMMAP : 0;
+	int ret;
 
+	if (content->tdb != NULL && (tdb_get_flags(content->tdb) & TDB_NOMMAP) != map_flag) {
+		close_tdb(content);
+	}
+	ret = open_tdb(content, map_flag);
 	return ret == 0 && tdb_transaction_start(content->tdb) != 0 ? EIO : ret;
 }
 
@@ -320,7 +328,7 @@ static int abandon(struct content *content, int code, struct error *error)
 int content_tidy(struct content *content, struct error *error)
 {
 	const uint32_t none = 0;
-	int ret = open_tdb(content, TDB_NOMMAP);
+	int ret = open_tdb(content, 0);
 
 	if (ret == 0 && pwrite(content->fd, &none, sizeof(none), RECOVERY_POINTER) < 0) {
 		return error_system(error, "cannot change its header");
@@ -343,7 +351,7 @@ int content_finish(struct content *content, struct error *error)
 int content_commit(struct content *content, struct bytes records, struct tally *tally,
 		   enum verdict *verdict, struct error *error)
 {
-	int ret = begin(content);
+	int ret = begin(content, records);
 	size_t size_before;
 
 	if (ret != 0 || (ret = verdict_on_commit(records, look_up, content, verdict)) != 0) {
@@ -366,7 +374,7 @@ int content_commit(struct content *content, struct bytes records, struct tally *
 int content_prepare_replacement(struct content *content, struct bytes records,
 				uint32_t dropped_flags, struct tally *tally, struct error *error)
 {
-	int ret = begin(content);
+	int ret = begin(content, records);
 
 	*tally = (struct tally){ 0 };
 	if (ret == 0) {
