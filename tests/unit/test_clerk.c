@@ -503,6 +503,44 @@ static void a_faulty_layout_around_whole_records_is_mended(void **state)
 	assert_kept(rig, "*", 0);
 }
 
+static bool is_in_use(struct bytes file, size_t place)
+{
+	static const uint8_t zeros[4];
+
+	return place < 64 || memcmp(file.data + place, zeros, sizeof(zeros)) != 0;
+}
+
+static void no_changed_byte_goes_unnoticed_or_spoils_a_later_write(void **state)
+{
+	struct rig *rig = start_with_a_commit(state, true);
+	const struct digest digest = rig->version.digest;
+	const struct bytes file = read_file(rig, rig->path),
+			   stamp = read_file(rig, rig->stamp_path);
+	uint8_t *bytes = (uint8_t *)file.data;
+
+	for (size_t place = 0; place < 12 * KIB + 24; place += 4) {
+		struct tdb_context *tdb;
+
+		if (!is_in_use(file, place)) {
+			continue;
+		}
+		bytes[place] ^= 1;
+		write_file(rig->path, file);
+		bytes[place] ^= 1;
+		write_file(rig->stamp_path, stamp);
+		talloc_free(rig->replica);
+		rig->replica = replica_named(rig, "a.tdb");
+		must(rig, COPY_REVIEW, NULL);
+		assert_int_equal(rig->version.standing.condition == COPY_INTACT,
+				 digest_equal(rig->version.digest, digest));
+		must(rig, COPY_CATCH_UP, bulky(rig, 2, 20));
+		tdb = open_as_client(rig);
+		assert_int_equal(tdb_check(tdb, NULL, NULL), 0);
+		assert_value(tdb, "key", "value-2");
+		tdb_close(tdb);
+	}
+}
+
 static void a_file_that_is_gone_is_not_taken_for_an_empty_database(void **state)
 {
 	struct rig *rig = start_with_a_commit(state, true);
@@ -797,6 +835,7 @@ int main(int argc, char **argv)
 		unit_case(an_alteration_is_neither_built_on_nor_blessed),
 		unit_case(damage_is_kept_and_mended_in_place_by_the_second_review),
 		unit_case(a_faulty_layout_around_whole_records_is_mended),
+		unit_case(no_changed_byte_goes_unnoticed_or_spoils_a_later_write),
 		unit_case(a_file_that_is_gone_is_not_taken_for_an_empty_database),
 		unit_case(a_file_that_is_moved_away_gets_its_name_back),
 		unit_case(what_is_replaced_is_kept_within_bounds),

@@ -103,6 +103,13 @@ static int explain(const struct content *content, int code, struct error *error)
 	return error_set(error, code, "%s", text);
 }
 
+static bool is_no_fault_of_the_file(int code)
+{
+	return code == ENOMEM || code == EMFILE || code == ENFILE || code == ENOSPC ||
+	       code == EDQUOT || code == EROFS || code == EACCES || code == EPERM ||
+	       code == ENOLCK || code == ENOENT;
+}
+
 static int open_tdb(struct content *content, int more_flags)
 {
 	const struct tdb_logging_context logging = { on_complaint, content };
@@ -117,7 +124,7 @@ static int open_tdb(struct content *content, int more_flags)
 	if (content->tdb != NULL) {
 		return 0;
 	}
-	return errno == 0 || errno == EIO || errno == EINVAL ? EBADMSG : errno;
+	return is_no_fault_of_the_file(errno) ? errno : EBADMSG;
 }
 
 static int close_tdb(struct content *content)
