@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.database.acts import listen_like_the_main_smbd
-from tests.support.database import CALL_FETCH, PERSISTENT
+from tests.support.database import CALL_FETCH, PERSISTENT, u32
 from tests.support.libtdb import jenkins_hash
 from tests.support.protocol import MIB, Control
 from tests.support.tenant import process_state
@@ -90,19 +90,31 @@ def test_calls_that_are_pending_in_a_crash_are_answered(start_scene, attach, rol
     assert not any(two.local(key).is_readable_on(two.pnn) for key in keys(b"held by two"))
 
 
-def test_survivors_work_on_while_a_node_hangs_and_its_writes_stay_lost(start_scene, attach):
+def test_owners_work_on_during_a_view_change(start_scene, attach):
+    scene = start_scene()
+    one, two, slow, _ = cast(scene, attach, "follower")
+    for db in one, two:
+        db.increment(b"counter %d" % db.pnn)
+    scene[slow.pnn].send_signal(signal.SIGSTOP)
+    one.user.fetch(Control.SET_RECMODE, u32(1))
+    for db in one, two:
+        wait_for("the view change to begin", lambda: db.user.call(Control.GET_RECMODE).status == 1)
+        assert db.increment(b"counter %d" % db.pnn, 100) == 101
+        assert db.user.call(Control.GET_RECMODE).status == 1
+    crossing = one.begin.increment(b"counter %d" % two.pnn)
+    scene[slow.pnn].send_signal(signal.SIGCONT)
+    assert crossing.result() == 102
+    assert scene.wait_view(scene.everyone).generation != scene.first_view.generation
+
+
+def test_hung_node_is_fenced_first_and_its_writes_stay_lost(start_scene, attach):
     scene = start_scene(TIMEOUT_S)
     one, two, victim, others = cast(scene, attach, "follower")
     write(b"shared", (one, b"1"), (victim, b"2"), (two, b"3"), (victim, b"stale"))
     write(b"private", (victim, b"stale"))
-    one.increment(b"counter")
     scene[victim.pnn].send_signal(signal.SIGSTOP)
-    assert one.increment(b"counter", 100) == 101
-    assert one.user.generation() == scene.first_view.generation
-
     assert read(two, b"shared") == b"3"
     assert process_state(victim.user.pid) == "T"
-    assert two.increment(b"counter") == 102
     scene[victim.pnn].send_signal(signal.SIGCONT)
     victim.user.wait_killed()
     scene.wait_view(scene.everyone)
