@@ -83,4 +83,4 @@ def build(bld: Any) -> None:
         program_per_file("harness", "tests/harness/test_*.c", "harness support")
     else:
         bld.shlib(target="failover/wall_clock", source="tests/failover/wall_clock.c")
-        program("database/churn", "tests/database/churn.c tests/bench/session.c", "common")
+        program("database/churn", "tests/database/churn.c tests/bench/db_load/database.c", "bench")

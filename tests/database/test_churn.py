@@ -7,7 +7,6 @@ from tools.cluster import RELEASE, TOP
 
 ROUNDS, KEYS_PER_ROUND, MOVED_PER_ROUND = 50, 20_000, 2_000
 WARM_UP_ROUNDS = 6
-VALUE = "v" * 100
 
 # Two bytes for each key.
 SLACK = 2 * ROUNDS * KEYS_PER_ROUND
@@ -20,14 +19,14 @@ def memory(pid):
     return 1024 * int(own[1]) + sum(map(memory, children))
 
 
-def test_a_million_keys_leave_files_and_memory_flat(make_cluster, attach, name):
+def test_a_million_keys_leave_files_and_memory_flat(make_cluster, make_user):
     cluster = make_cluster(ctdbd=RELEASE / "ctdbd", tunables={"VacuumInterval": 3600})
     cluster.start()
-    dbs = attach(cluster)
+    dbs = [make_user(node).attach("bench_volatile.tdb") for node in cluster]
 
-    def churn(pnn, first, count, *values):
-        subprocess.run([TOP / "build/database/churn", cluster[pnn % 3].socket, name, str(first),
-                        str(count), *values], check=True)
+    def churn(pnn, first, count, what):
+        subprocess.run([TOP / "build/database/churn", cluster[pnn % 3].socket, str(first),
+                        str(count), what], check=True)
 
     def sizes():
         return ([Path(db.path).stat().st_size for db in dbs]
@@ -35,9 +34,9 @@ def test_a_million_keys_leave_files_and_memory_flat(make_cluster, attach, name):
 
     for number in range(ROUNDS):
         first = number * KEYS_PER_ROUND
-        churn(number, first, MOVED_PER_ROUND, VALUE)
-        churn(number + 1, first, MOVED_PER_ROUND, "")
-        churn(number, first + MOVED_PER_ROUND, KEYS_PER_ROUND - MOVED_PER_ROUND, VALUE, "")
+        churn(number, first, MOVED_PER_ROUND, "create")
+        churn(number + 1, first, MOVED_PER_ROUND, "delete")
+        churn(number, first + MOVED_PER_ROUND, KEYS_PER_ROUND - MOVED_PER_ROUND, "both")
         for db in dbs:
             db.vacuum()
         if number + 1 == WARM_UP_ROUNDS:
