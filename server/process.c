@@ -134,6 +134,13 @@ static void on_signal(UNUSED struct tevent_context *ev, UNUSED struct tevent_sig
 	}
 }
 
+/* A file's locks go with its pages, so there is no safe way to go on. */
+static void on_bus_error(UNUSED int number)
+{
+	log_error("Cannot run: a volatile database has been truncated, or its disk has failed");
+	_exit(1);
+}
+
 int process_watch_signals(TALLOC_CTX *mem_ctx, struct tevent_context *ev, process_end_fn end,
 			  void *arg, struct error *error)
 {
@@ -142,6 +149,7 @@ int process_watch_signals(TALLOC_CTX *mem_ctx, struct tevent_context *ev, proces
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGBUS, on_bus_error);
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		if (watch == NULL ||
 		    tevent_add_signal(ev, watch, numbers[i], 0, on_signal, watch) == NULL) {

@@ -27,7 +27,7 @@ struct client {
 	struct gate output;   /* Closed while it has much to read. */
 	struct gate requests; /* Closed while many of its requests wait for their answers. */
 	struct gate pushes;   /* Closed while records that it has pushed are on their way. */
-	unsigned request_count, push_count;
+	unsigned request_count, push_count, traverse_count;
 	uint32_t last_key_hash; /* Of its last call. */
 	unsigned repeats;
 	bool guarded;

@@ -39,7 +39,14 @@ int32_t control_update_record(struct control_call *call)
 		return commit(call, records, true);
 	}
 	for (struct reader in = reader_of(records); record_read(&in, &record);) {
-		database_update(call->db, &record);
+		int ret = database_update(call->db, &record);
+
+		if (ret != 0) {
+			return control_fail(call, "a record cannot be updated: %s",
+					    ret == ESTALE   ? "its rsn is too low"
+					    : ret == EAGAIN ? "it is locked"
+							    : strerror(ret));
+		}
 	}
 	return 0;
 }

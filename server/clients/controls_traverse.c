@@ -3,6 +3,7 @@
 #include "server/clients/delivery.h"
 
 #define RECORDS_PER_TURN 1024
+#define MAX_PER_CLIENT 16
 
 /* How often it looks whether a reader that has stopped has begun again. */
 #define STALLED_MS 100
@@ -95,7 +96,7 @@ static void on_batch(void *arg, const struct blob *records, bool last)
 static int traverse_destructor(struct traverse *traverse)
 {
 	list_remove(&traverse->waiter.link);
-	client_end_request(traverse->client);
+	traverse->client->traverse_count--;
 	return 0;
 }
 
@@ -104,6 +105,10 @@ static int32_t check_readable(struct control_call *call)
 	const struct clients_settings *node = &call->service->node;
 	struct error reason;
 
+	if (call->client->traverse_count == MAX_PER_CLIENT) {
+		return control_fail(call, "a connection may run %d traverses at once",
+				    MAX_PER_CLIENT);
+	}
 	if (!members_is_tenant(node->members)) {
 		return control_fail(call, "this node does not serve");
 	}
@@ -135,7 +140,7 @@ int32_t control_traverse_start(struct control_call *call)
 	traverse->srvid = read_u64(&in);
 	read_into(&in, &with_empty, sizeof(with_empty)); /* 0 in the short form. */
 	traverse->waiter = (struct gate_waiter){ .wake = on_woken, .arg = traverse };
-	client_begin_request(call->client);
+	call->client->traverse_count++;
 	talloc_set_destructor(traverse, traverse_destructor);
 
 	traverse->turn = timer_new(traverse, call->service->node.timers, take_turn, traverse);

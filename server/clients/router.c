@@ -90,13 +90,16 @@ static struct gate *local_gate(const struct service *service, const struct packe
 
 static struct gate *own_gate(struct client *client, const struct packet *packet)
 {
-	if (client->hung_up || (!wants_reply(packet) && !stays_here(packet))) {
+	if (client->hung_up || (packet->operation != CTDB_REQ_CONTROL && !stays_here(packet))) {
 		return NULL;
 	}
 	if (client->pushes.closed && has_need(packet, NEEDS_PUSHES)) {
 		return &client->pushes;
 	}
-	return client->output.closed ? &client->output : gate_if_closed(&client->requests);
+	if (client->output.closed && (wants_reply(packet) || packet->operation == CTDB_REQ_CALL)) {
+		return &client->output;
+	}
+	return gate_if_closed(&client->requests);
 }
 
 /* Returns NULL if the packet passes, or else the gate that it has to wait at. */

@@ -1,7 +1,5 @@
 #include "server/database/private.h"
 
-#include <unistd.h>
-
 #define MAX_DATABASES 512
 
 struct attach {
@@ -9,12 +7,6 @@ struct attach {
 	struct databases *dbs;
 	enum database_kind kind;
 	char name[CTDB_MAX_DB_NAME + 1];
-};
-
-struct detach {
-	struct job job;
-	uint32_t db_id;
-	struct nodeset awaited;
 };
 
 static int check_kind(const struct attach *attach, const struct database *db, struct error *error)
@@ -51,7 +43,7 @@ static int try_attach(const struct attach *attach, struct error *error)
 		return error_set(
 			error, ENOTSUP,
 			"there are no databases until most nodes are up, and run a release "
-				 "that has them");
+			"that has them");
 	}
 	if (!dbs->serving) {
 		return EAGAIN;
@@ -122,63 +114,4 @@ void databases_attach(struct databases *dbs, const char *name, enum database_kin
 	attach->kind = kind;
 	memcpy(attach->name, name, strlen(name) + 1);
 	review(attach);
-}
-
-/* Clients that still have the file open find it empty, and their calls fail. */
-static void detach_here(struct database *db)
-{
-	log_notice("Detaching the database %s", db->name);
-	volatile_empty(db);
-	unlink(db->path);
-	catalog_remove(db, "the database has been detached");
-}
-
-void database_detach(struct database *db, struct asker asker)
-{
-	struct databases *dbs = db->dbs;
-	struct detach *detach = job_new(&dbs->detaches, asker, sizeof(*detach));
-	const struct post_address to = { 0, LANE_RECORDS, TOPIC_DETACH, db->id };
-
-	if (detach == NULL) {
-		return;
-	}
-	if (!dbs->serving || members_in_recovery(dbs->settings.members)) {
-		job_fail(&detach->job, EBUSY, "this node does not serve, or the view is changing");
-		return;
-	}
-	detach->db_id = db->id;
-	detach->awaited = dbs->roster.members;
-	databases_tell(dbs, detach->awaited, to, bytes_of(NULL, 0));
-	detach_here(db);
-	detach_on_answer(dbs, &(struct post_address){ .pnn = dbs->pnn, .db_id = to.db_id });
-}
-
-void detach_on_order(struct databases *dbs, const struct post_address *from)
-{
-	struct database *db = databases_find(dbs, from->db_id);
-	struct post_address to = { 0, LANE_RECORDS, TOPIC_DETACHED, from->db_id };
-
-	if (db != NULL && db->kind == DB_VOLATILE) {
-		detach_here(db);
-	}
-	databases_tell(dbs, nodeset_with(NO_NODES, from->pnn), to, bytes_of(NULL, 0));
-}
-
-void detach_on_answer(struct databases *dbs, const struct post_address *from)
-{
-	list_for_each(link, &dbs->detaches) {
-		struct detach *detach = list_entry(link, struct detach, job.link);
-
-		if (detach->db_id == from->db_id) {
-			nodeset_put(&detach->awaited, from->pnn, false);
-		}
-		if (nodeset_is_empty(detach->awaited)) {
-			job_succeed(detach);
-		}
-	}
-}
-
-void detaches_cancel(struct databases *dbs)
-{
-	jobs_fail_all(&dbs->detaches, EAGAIN, "the view has changed meanwhile; try again");
 }

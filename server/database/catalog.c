@@ -42,7 +42,7 @@ int catalog_add(struct databases *dbs, const char *name, enum database_kind kind
 	db->id = database_id(name);
 	db->kind = kind;
 	list_init(&db->jobs);
-	list_init(&db->writes);
+	list_init(&db->tenant_jobs);
 	talloc_set_destructor(db, database_destructor);
 	ret = kind == DB_VOLATILE ? volatile_open(db, error) : copied_open(db, error);
 	if (ret != 0) {
@@ -60,7 +60,7 @@ int catalog_add(struct databases *dbs, const char *name, enum database_kind kind
 void catalog_remove(struct database *db, const char *reason)
 {
 	jobs_fail_all(&db->jobs, ENOENT, reason);
-	jobs_fail_all(&db->writes, ECANCELED, reason);
+	jobs_fail_all(&db->tenant_jobs, ECANCELED, reason);
 	map_remove(&db->entry);
 	list_remove(&db->link);
 	db->dbs->count--;
@@ -123,9 +123,10 @@ static void give_way(struct database *db, uint32_t pnn, const char *name)
 		    db->name, pnn, name);
 	members_replace_view(db->dbs->settings.members);
 	if (db->kind == DB_VOLATILE) {
-		volatile_empty(db);
+		detach_here(db, NO_NODE);
+	} else {
+		catalog_remove(db, "the database has given way to another with the same id");
 	}
-	catalog_remove(db, "the database has given way to another with the same id");
 }
 
 int catalog_on_define(struct databases *dbs, uint32_t from, struct bytes message)

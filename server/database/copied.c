@@ -89,6 +89,8 @@ static void on_written(void *arg, enum write_result result)
 		[WRITE_STALE] = { ESTALE, .reason = "it was built on records that have changed" },
 		[WRITE_UNHEALTHY] = { EIO, .reason = "the database is unhealthy" },
 		[WRITE_FAILED] = { EIO, .reason = "no node can write it; see their logs" },
+		[WRITE_UNKNOWN] = { ECANCELED, .reason = "it has failed, unless it was done before "
+							 "the view changed" },
 	};
 
 	job_finish(arg, outcomes[result]);
@@ -106,7 +108,7 @@ static void on_committed(void *arg, enum write_result result)
 void database_commit(struct database *db, const struct blob *records, bool local_only,
 		     struct asker asker)
 {
-	struct commit *commit = job_new(&db->writes, asker, sizeof(*commit));
+	struct commit *commit = job_new(&db->tenant_jobs, asker, sizeof(*commit));
 
 	if (commit == NULL) {
 		return;

@@ -213,7 +213,7 @@ void database_reset_statistics(struct database *db)
 
 void database_restore(struct database *db, const struct blob *records, struct asker asker)
 {
-	struct job *job = job_new(&db->writes, asker, sizeof(*job));
+	struct job *job = job_new(&db->tenant_jobs, asker, sizeof(*job));
 
 	if (job == NULL) {
 		return;

@@ -5,7 +5,7 @@
  *   epochs.c     what a new view and an exclusion mean for them
  *   mixed.c      views with nodes of the release that has no databases
  *   catalog.c    which databases there are, on which all members agree
- *   attach.c     the clients who wait to attach or detach one
+ *   attach.c     the clients who wait to attach one; detach.c is the reverse
  *   trouble.c    takes this node out while it cannot keep them
  *   volatile.c   one database whose records move, and refill.c its restore
  *   copied.c     one persistent or replicated database
@@ -113,15 +113,16 @@ void database_enable_seqnum(struct database *db);
 void database_call(struct database *db, struct bytes key, bool will_lock, unsigned repeats,
 		   struct asker asker);
 void database_push(struct database *db, const struct ctdb_record *record, struct asker asker);
-void database_update(struct database *db, const struct ctdb_record *record);
+int database_update(struct database *db, const struct ctdb_record *record);
 void database_hint(struct database *db, struct bytes key);
 void database_vacuum(struct database *db, bool full, struct asker asker);
 
 /* For the other kinds. */
 
 /*
- * Gives ESTALE for a commit that has lost to another, and ECANCELED if this node's clients are
- * excluded first. In both cases no status can tell the client the truth (I30).
+ * Gives ESTALE for a commit that has lost to another, and ECANCELED if its fate is unknown, as when
+ * this node's clients are excluded first. In both cases no status can tell the client the truth
+ * (I30).
  */
 void database_commit(struct database *db, const struct blob *records, bool local_only,
 		     struct asker asker);

@@ -10,7 +10,7 @@
 
 #include "common/clock.h"
 
-#define CHORE_STEP_MS 1
+#define LONGEST_STEP_MS 100
 
 /* Less than membership's patience with an exclusion. */
 #define HAND_OVER_MS 2500
@@ -102,7 +102,8 @@ static void do_chores(void *arg)
 		epochs_review(dbs);
 	}
 	if (dbs->evicting || dbs->state == EPOCH_EMPTYING) {
-		timer_start(dbs->chores, CHORE_STEP_MS);
+		timer_start(dbs->chores,
+			    MIN(1 + (clock_now_ms() - dbs->chore_since_ms) / 16, LONGEST_STEP_MS));
 	}
 }
 
@@ -153,7 +154,7 @@ static void forget_clients(struct databases *dbs)
 		struct database *db = database_of(link);
 
 		db->usable = db->confirmed = false;
-		jobs_fail_all(&db->writes, ECANCELED, "this node has been excluded");
+		jobs_fail_all(&db->tenant_jobs, ECANCELED, "this node has been excluded");
 	}
 }
 

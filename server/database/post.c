@@ -10,6 +10,9 @@
 /* More is dropped, which the receiver later takes for a loss. */
 #define EARLY_LIMIT (64 * MIB)
 
+/* No TDB file is larger. */
+#define MESSAGE_LIMIT (4096 * MIB)
+
 #define FIRST_LANE LANE_RECORDS
 #define LANES (LANE_COUNT - FIRST_LANE)
 
@@ -204,6 +207,7 @@ static int take(struct post *post, uint32_t pnn, enum lane lane, struct bytes pa
 		return post->handlers->message(post->arg, &from, in.rest);
 	}
 	if ((route->partial == NULL && (route->partial = blob_new(post->memory)) == NULL) ||
+	    blob_bytes(route->partial).size > MESSAGE_LIMIT ||
 	    blob_append(route->partial, in.rest) != 0) {
 		lose(post, route);
 		return 0;
@@ -286,7 +290,17 @@ static void on_changed(void *arg, uint32_t pnn, bool up)
 {
 	struct post *post = arg;
 
-	for (enum lane lane = FIRST_LANE; !up && lane < LANE_COUNT; lane++) {
+	if (up) {
+		return;
+	}
+	list_for_each(link, &post->early) {
+		struct early *early = list_entry(link, struct early, link);
+
+		if (early->pnn == pnn) {
+			drop_early(post, early);
+		}
+	}
+	for (enum lane lane = FIRST_LANE; lane < LANE_COUNT; lane++) {
 		nodeset_put(&post->full[lane - FIRST_LANE], pnn, false);
 		route_of(post, pnn, lane)->broken = true;
 	}

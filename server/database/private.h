@@ -21,7 +21,7 @@ struct database {
 	enum database_kind kind;
 	uint32_t flags;
 	struct list jobs;
-	struct list writes; /* The jobs that an exclusion cancels. */
+	struct list tenant_jobs; /* Those that an exclusion cancels. */
 	struct ctdb_db_statistics counters;
 
 	/* catalog.c */
@@ -75,7 +75,7 @@ struct databases {
 	void (*watcher)(void *arg);
 	void *watcher_arg;
 
-	/* attach.c */
+	/* attach.c and detach.c */
 	struct list attaches, detaches;
 
 	/* trouble.c */
@@ -148,6 +148,9 @@ int catalog_on_define(struct databases *dbs, uint32_t from, struct bytes message
 
 /* attach.c */
 void attaches_review(struct databases *dbs);
+
+/* detach.c. `asker` gets the confirmation, unless it is NO_NODE. */
+void detach_here(struct database *db, uint32_t asker);
 void detaches_cancel(struct databases *dbs);
 void detach_on_order(struct databases *dbs, const struct post_address *from);
 void detach_on_answer(struct databases *dbs, const struct post_address *from);

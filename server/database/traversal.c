@@ -77,8 +77,9 @@ struct traversal *traversal_new(TALLOC_CTX *owner, struct database *db, bool wit
 		return NULL;
 	}
 	*traversal = (struct traversal){ .db = db, .with_empty = with_empty, .fn = fn, .arg = arg };
-	traversal->job = job_new(&db->jobs, (struct asker){ traversal, on_cut_short, traversal },
-				 sizeof(struct job));
+	traversal->job =
+		job_new(&db->tenant_jobs, (struct asker){ traversal, on_cut_short, traversal },
+			sizeof(struct job));
 	if (traversal->job == NULL ||
 	    (db->kind == DB_VOLATILE &&
 	     (traversal->walk = walk_new(traversal->job, db->records, &walk)) == NULL)) {

@@ -37,10 +37,14 @@ static void on_pause_over(void *arg)
 	const struct config *config = dbs->settings.config;
 	uint64_t waited_ms = clock_now_ms() - dbs->trouble_since_ms;
 
-	/* A damaged file is mended in place, which clients should not watch. */
+	/*
+	 * A damaged file is mended in place, which clients should not watch. The volatile files may
+	 * have room inside, now that they are empty.
+	 */
 	if ((dbs->tenant &&
 	     waited_ms < (uint64_t)EXCLUSION_TIMEOUTS * config->failure_timeout_ms) ||
-	    is_full(config->volatile_directory) || is_full(config->persistent_directory)) {
+	    (is_full(config->volatile_directory) && waited_ms < LONGEST_PAUSE_MS) ||
+	    is_full(config->persistent_directory)) {
 		timer_start(dbs->recover, FIRST_PAUSE_MS);
 		return;
 	}

@@ -160,9 +160,9 @@ void database_push(struct database *db, const struct ctdb_record *record, struct
 	}
 }
 
-void database_update(struct database *db, const struct ctdb_record *record)
+int database_update(struct database *db, const struct ctdb_record *record)
 {
-	records_update(db->records, record);
+	return records_update(db->records, record);
 }
 
 void database_hint(struct database *db, struct bytes key)
@@ -172,7 +172,7 @@ void database_hint(struct database *db, struct bytes key)
 
 void database_vacuum(struct database *db, bool full, struct asker asker)
 {
-	struct job *job = job_new(&db->jobs, asker, sizeof(*job));
+	struct job *job = job_new(&db->tenant_jobs, asker, sizeof(*job));
 
 	if (job == NULL) {
 		return;

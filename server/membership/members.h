@@ -101,7 +101,8 @@ bool members_explain(const struct members *members, uint32_t pnn, struct error *
 
 /* What operators order; orders.c. */
 
-/* For STATUS_STOPPED, STATUS_DISABLED, STATUS_LEAVING, STATUS_NO_LEADER, STATUS_NO_LMASTER and STATUS_UNPROVEN. */
+/* For STATUS_STOPPED, STATUS_DISABLED, STATUS_LEAVING, STATUS_NO_LEADER, STATUS_NO_LMASTER and
+ * STATUS_UNPROVEN. */
 void members_wish(struct members *members, enum status_flag flag, bool on);
 bool members_wishes(const struct members *members, enum status_flag flag);
 

@@ -6,17 +6,14 @@ const struct view *members_view(const struct members *members)
 	return machine_view(members->machine);
 }
 
-static struct nodeset flagged(const struct members *members, struct nodeset among, uint64_t flags)
-{
-	nodeset_for_each(pnn, among) {
-		nodeset_put(&among, pnn, machine_status_of(members->machine, pnn)->flags & flags);
-	}
-	return among;
-}
-
 struct nodeset members_flagged(const struct members *members, uint64_t flags)
 {
-	return flagged(members, members_view(members)->members, flags);
+	struct nodeset nodes = members_view(members)->members;
+
+	nodeset_for_each(pnn, nodes) {
+		nodeset_put(&nodes, pnn, machine_status_of(members->machine, pnn)->flags & flags);
+	}
+	return nodes;
 }
 
 bool members_has_past(const struct members *members)
@@ -54,26 +51,13 @@ void members_on_eviction(struct members *members, members_eviction_fn fn, void *
 	members->evict_arg = arg;
 }
 
-/* There are none unless the whole view is still there to take the records. */
-static struct nodeset find_heirs(const struct members *members)
-{
-	const struct status *status = machine_status(members->machine);
-	struct nodeset active = members_view(members)->active;
-
-	if (!(status->flags & STATUS_INACTIVE) || !(status->flags & STATUS_LEASED) ||
-	    !nodeset_within(active, status->reach)) {
-		return NO_NODES;
-	}
-	return nodeset_minus(active, flagged(members, active, STATUS_INACTIVE | STATUS_SICK));
-}
-
 void tenancy_on_excluded(void *arg, unsigned killed_count)
 {
 	struct members *members = arg;
 
 	log_notice("This node is out of service: %u client processes were killed", killed_count);
 	if (members->evict != NULL) {
-		members->evict(members->evict_arg, find_heirs(members));
+		members->evict(members->evict_arg, machine_heirs(members->machine));
 	} else {
 		members_evacuated(members);
 	}

@@ -10,6 +10,7 @@ from tests.support.database import (
     db_map, u32)
 from tests.support.libtdb import SEQNUM
 from tests.support.protocol import Control
+from tools.cluster import wait_for
 
 KINDS = {
     Control.DB_ATTACH: ("volatile", 0x1C41, 0),
@@ -227,3 +228,19 @@ def test_node_that_joins_later_learns_the_databases(make_scene, make_user):
     assert late.attach("volatile.tdb").read(b"key") == b"volatile"
     assert late.attach("persistent.tdb", PERSISTENT).values() == {b"key": b"persistent"}
     assert late.attach("replicated.tdb", REPLICATED).values() == {b"key": b"replicated"}
+
+
+def test_detach_waits_until_the_file_that_clients_keep_is_empty(start_scene, attach):
+    scene = start_scene()
+    client, (_, holder, _) = scene.connect(0), attach(scene.cluster)
+    holder.store(b"owned", b"value")
+    holder.lock(b"held")
+    client.tune("AllowClientDBAttach", 0, *scene.everyone)
+    detach = client.ask(Control.DB_DETACH, u32(holder.id))
+    wait_for("the order to arrive", lambda: not db_map(client, 1) and not db_map(client, 2))
+    client.sync(*scene.everyone)
+    assert detach not in client.replies
+
+    holder.unlock(b"held")
+    assert client.reply(detach).status == 0
+    assert holder.dump() == {}

@@ -1,5 +1,6 @@
 """What becomes of volatile records when nodes fail, leave and return."""
 import errno
+import fcntl
 import os
 import signal
 import subprocess
@@ -7,14 +8,15 @@ import subprocess
 import pytest
 
 from tests.database.acts import listen_like_the_main_smbd
-from tests.support.database import CALL_FETCH, PERSISTENT, u32
+from tests.support.database import CALL_FETCH, PERSISTENT, call_packet, u32
 from tests.support.libtdb import jenkins_hash
-from tests.support.protocol import MIB, Control
+from tests.support.protocol import MIB, STOPPED, Control
 from tests.support.tenant import process_state
 from tools.cluster import wait_for
 
 both_roles = pytest.mark.parametrize("role", ["leader", "follower"])
 TIMEOUT_S = 1.5
+FIRST_CHAIN_OFFSET = 172
 
 
 def keys(prefix):
@@ -163,6 +165,46 @@ def test_node_that_leaves_in_order_hands_its_records_over(start_scene, attach, r
         scene.wait_view(scene.everyone)
         returned, = attach([scene[leaver.pnn]])
         assert returned.dump() == {} and read(returned, b"changed") == b"3"
+
+
+def test_records_are_not_handed_to_a_node_that_is_still_catching_up(start_scene, attach, make_user):
+    scene = start_scene()
+    stayer, leaver = attach([scene[0], scene[1]])
+    write(b"changed", (stayer, b"old"), (leaver, b"new"))
+    path = make_user(scene[2]).attach("slow.tdb", PERSISTENT).path
+    assert scene[2].stop() == 0
+    stayer.user.attach("slow.tdb", PERSISTENT).commit({b"key": b"value"})
+    with open(path, "rb") as file:
+        fcntl.lockf(file, fcntl.LOCK_SH, 1, FIRST_CHAIN_OFFSET)
+        scene.launch(2)
+        scene.wait_reason(2, "catching up")
+        stayer.user.fetch(Control.STOP_NODE, dest=1)
+        leaver.user.wait_killed()
+        wait_for("the stop", lambda: stayer.user.flags()[1] & STOPPED)
+    assert read(stayer, b"changed") == b"new"
+
+
+def test_cancelled_calls_leave_nothing_behind_on_a_stopped_node(start_scene, attach):
+    scene = start_scene()
+    db, = attach([scene[0]])
+    assert scene[2].ctdb("stop").returncode == 0
+    watcher, caller = scene.connect(2), scene.connect(2)
+    before = watcher.counters()["memory_used"]
+    caller.send(b"".join(call_packet(db.id, b"%100000d" % number) for number in range(100)))
+    caller.sync()
+    assert watcher.counters()["memory_used"] > before + 9 * MIB
+    caller.close()
+    wait_for("the memory", lambda: watcher.counters()["memory_used"] < before + MIB)
+
+
+def test_truncated_volatile_file_ends_its_daemon_alone_and_with_the_cause(start_scene, attach):
+    scene = start_scene()
+    one, _, victim, others = cast(scene, attach, "follower")
+    write(b"key", (one, b"1"), (victim, b"2"))
+    os.truncate(victim.path, 0)
+    assert read(one, b"key") == b"1"
+    assert scene[victim.pnn].wait() == 1
+    assert "has been truncated" in scene[victim.pnn].log()
 
 
 def test_lock_that_is_held_for_ever_delays_only_its_chain(start_scene, attach):

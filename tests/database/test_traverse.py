@@ -1,5 +1,6 @@
 """A traverse gives each key once, with its current value."""
 import signal
+import struct
 import time
 from contextlib import closing
 
@@ -7,6 +8,7 @@ import pytest
 
 from tests.database.acts import keep_taking
 from tests.support.database import PERSISTENT, REPLICATED, Traverse
+from tests.support.protocol import Control
 from tools.cluster import wait_for
 
 
@@ -117,3 +119,12 @@ def test_traverse_goes_on_when_a_node_ends_and_shows_its_orphans(start_scene, at
         scene.wait_view(others)
         assert values([first, *running]) == current
     assert values(reader.traverse()) == current
+
+
+def test_connection_runs_a_limited_number_at_once(common, dbs, connect):
+    dbs[0].lock(b"keeps them all waiting")
+    client = connect(common[0])
+    replies = [client.call(Control.TRAVERSE_START, struct.pack("IIQ", dbs[0].id, 1, 0xBE << 56))
+               for _ in range(17)]
+    assert [reply.status for reply in replies] == [0] * 16 + [-1]
+    assert "16 traverses" in replies[-1].error

@@ -108,3 +108,22 @@ def test_no_commit_is_lost_when_old_nodes_take_part_in_views(make_scene, make_us
     scene.launch(1)
     scene.wait_view(scene.everyone)
     assert make_user(scene[0]).attach("persistent.tdb", PERSISTENT).values() == {b"last": b"1"}
+
+
+@pytest.mark.parametrize("arbiter", ["lock"])
+def test_upgraded_node_alone_does_not_start_the_databases_afresh(make_scene, make_user, old_ctdbd):
+    scene = make_scene(timeout_s=1.5)
+    scene[2].ctdbd = old_ctdbd
+    scene.start_bare()
+    assert use_databases(scene, make_user, [0, 1]) == (2, 2)
+    for pnn in 0, 1, 2:
+        assert scene[pnn].stop() == 0
+    scene[2].ctdbd = SANITIZED / "ctdbd"
+    scene.launch(2)
+    scene.wait_view({2})
+    reply = make_user(scene[2]).call(PERSISTENT, b"persistent.tdb\0")
+    assert reply.status == -1 and "most nodes" in reply.error
+
+    scene.launch(0, 1)
+    scene.wait_view(scene.everyone)
+    assert use_databases(scene, make_user, [2]) == (1, 3)

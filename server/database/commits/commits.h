@@ -68,6 +68,7 @@ enum write_result {
 	WRITE_STALE,	 /* It has lost to another, or it is done but has been built on since. */
 	WRITE_UNHEALTHY, /* This and the next: it is in no copy. */
 	WRITE_FAILED,
+	WRITE_UNKNOWN, /* One of those two, but it may have been applied in an earlier view. */
 };
 
 typedef void (*write_done_fn)(void *arg, enum write_result result);

@@ -137,7 +137,8 @@ static uint32_t best_intact(const struct ballot *b, uint64_t *stamp)
 				 : NO_NODES;
 	}
 	rival = best_of(b, rivals);
-	return rival != NO_NODE && has_more(version_of(b, rival), version_of(b, best)) ? rival : best;
+	return rival != NO_NODE && has_more(version_of(b, rival), version_of(b, best)) ? rival
+										       : best;
 }
 
 static struct nodeset claimants(const struct ballot *b, uint64_t claim)
@@ -150,10 +151,12 @@ static struct nodeset claimants(const struct ballot *b, uint64_t claim)
 	return nodes;
 }
 
-/* An older stamp will do if nothing has been committed since, and so will a file that is put back. */
+/* An older stamp will do if nothing has been committed since, and so will a file that is put back.
+ */
 static uint32_t find_twin(const struct ballot *b, uint64_t claim)
 {
-	struct nodeset sound = nodeset_or(in_condition(b, COPY_INTACT), in_condition(b, COPY_ALTERED));
+	struct nodeset sound =
+		nodeset_or(in_condition(b, COPY_INTACT), in_condition(b, COPY_ALTERED));
 
 	nodeset_for_each(pnn, claimants(b, claim)) {
 		struct nodeset twins = holding(b, sound, standing_of(b, pnn).wanted_digest);
@@ -226,7 +229,8 @@ struct election election_hold(const struct roster *roster, const struct offer *o
 
 	if (election.winner != NO_NODE) {
 		election.standing.stamp = roster->epoch;
-		nodeset_for_each(pnn, holding(&b, roster->members, version_of(&b, election.winner)->digest)) {
+		nodeset_for_each(pnn, holding(&b, roster->members,
+					      version_of(&b, election.winner)->digest)) {
 			election.standing.written |= standing_of(&b, pnn).written;
 		}
 	} else {

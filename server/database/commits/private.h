@@ -58,7 +58,8 @@ struct term {
 	enum stage stage;
 	struct offer offers[MAX_NODES];
 	struct nodeset offered;
-	struct nodeset to_serve, pullers, served; /* Need this node's content; have asked; have it. */
+	struct nodeset to_serve, pullers,
+		served; /* Need this node's content; have asked; have it. */
 	struct election election;
 	struct letter *content;
 

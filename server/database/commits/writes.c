@@ -8,6 +8,7 @@ struct write {
 	struct list link;
 	uint64_t id;
 	enum write_kind kind;
+	unsigned submissions;
 	const struct blob *records;
 	write_done_fn done;
 	void *arg;
@@ -19,9 +20,10 @@ static int write_destructor(struct write *write)
 	return 0;
 }
 
-static void submit(struct commits *c, const struct write *write)
+static void submit(struct commits *c, struct write *write)
 {
 	if (write->kind != WRITE_LOCAL && c->term != NULL) {
+		write->submissions++;
 		send_memo(
 			c, c->term->roster.leader,
 			(struct memo){ .kind = MEMO_SUBMIT, .id = write->id, .code = write->kind },
@@ -71,7 +73,9 @@ static void finish(struct commits *c, uint64_t id, enum write_result result)
 			struct write last = *write;
 
 			talloc_free(write);
-			last.done(last.arg, result);
+			last.done(last.arg, result >= WRITE_UNHEALTHY && last.submissions > 1
+						    ? WRITE_UNKNOWN
+						    : result);
 			return;
 		}
 	}

@@ -55,7 +55,9 @@ int on_copy(struct records *r, const struct note *note)
 		if (ret == 0) {
 			home_hear_of_copy(r, &copy);
 		}
-	} else if ((old.header.flags & pushed) != pushed) {
+	} else if (pushed && (!(old.header.flags & pushed) || old.header.rsn <= copy.header.rsn)) {
+		/* The owner stays ahead, whatever rsn a client has pushed (I12). */
+		old.header.rsn = MAX(old.header.rsn, copy.header.rsn + 1);
 		old.header.flags |= pushed;
 		ret = r->shelf->ops->write(r->shelf, &old);
 	}
@@ -245,22 +247,32 @@ bool records_have_been_handed_over(const struct records *r)
 	       (!r->term->handing_over && r->term->copies_out == 0);
 }
 
-int on_update(struct records *r, const struct note *note)
+static int update(struct records *r, struct ctdb_record record)
 {
-	struct ctdb_record record = note->record, old;
+	struct ctdb_record old;
 	enum holding holding;
 	int ret = look_up(r, record.key, &old, &holding);
 
-	if (ret != 0 || holding == HOLDS_NOTHING || old.header.rsn >= record.header.rsn) {
+	if (ret != 0 || holding == HOLDS_NOTHING) {
 		return ret;
+	}
+	if (old.header.rsn >= record.header.rsn) {
+		return bytes_equal(old.value, record.value) ? 0 : ESTALE;
 	}
 	record.header.dmaster = old.header.dmaster;
 	record.header.flags &= ~CTDB_RECORD_RO_FLAGS;
 	return r->shelf->ops->write(r->shelf, &record);
 }
 
-void records_update(struct records *r, const struct ctdb_record *record)
+int records_update(struct records *r, const struct ctdb_record *record)
 {
-	send_note(r, r->self, &(struct note){ .kind = NOTE_UPDATE, .record = *record });
-	run_inbox(r);
+	uint32_t chain = shelf_chain(r->shelf, record->key);
+	int ret;
+
+	if (!chain_try_lock(r, chain)) {
+		return EAGAIN;
+	}
+	ret = update(r, *record);
+	chain_unlock(r, chain);
+	return ret;
 }

@@ -38,9 +38,7 @@ enum note_kind {
 	NOTE_LIST,    /* ticket; a struct list_order */
 	NOTE_LISTING, /* ticket; ref: how many chains were missed; a run of `rec_data` */
 
-	/* These a node sends only to itself. */
-	NOTE_ATTEND,
-	NOTE_UPDATE,
+	NOTE_ATTEND, /* A node sends this only to itself. */
 
 	NOTE_KINDS,
 };

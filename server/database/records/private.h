@@ -175,7 +175,7 @@ void reports_add(struct reports *reports, const struct ctdb_record *record);
 void reports_flush(struct reports *reports);
 
 /* copies.c */
-note_fn on_copy, on_copied, on_update;
+note_fn on_copy, on_copied;
 void copies_begin(struct records *r);
 void copies_leave(struct records *r);
 void copies_share_pushed(struct records *r, const struct ctdb_record *record);

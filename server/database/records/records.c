@@ -34,7 +34,6 @@ static const struct {
 	[NOTE_LIST] = { on_list, WITH_PAYLOAD },
 	[NOTE_LISTING] = { on_listing, WITH_PAYLOAD },
 	[NOTE_ATTEND] = { on_attend, UNDER_LOCK },
-	[NOTE_UPDATE] = { on_update, UNDER_LOCK },
 };
 
 struct letter {

@@ -88,7 +88,7 @@ struct record_call {
 	void *arg;
 };
 
-/* Freeing `owner` cancels the call. `answer` may do so. Fails only for lack of memory. */
+/* Freeing `owner` cancels the call. Its own `answer` may do so. Fails only for lack of memory. */
 int records_call(struct records *r, TALLOC_CTX *owner, const struct record_call *call);
 
 /*
@@ -98,8 +98,11 @@ int records_call(struct records *r, TALLOC_CTX *owner, const struct record_call 
 int records_push(struct records *r, TALLOC_CTX *owner, const struct ctdb_record *record,
 		 void (*done)(void *arg), void *arg);
 
-/* Overwrites this node's copy, if there is one with a lower rsn. It never changes the owner. */
-void records_update(struct records *r, const struct ctdb_record *record);
+/*
+ * Overwrites this node's copy, if there is one, but never changes the owner. Gives ESTALE unless
+ * the rsn is higher or the value the same, and EAGAIN if the chain is locked.
+ */
+int records_update(struct records *r, const struct ctdb_record *record);
 
 /* For a node whose clients are fenced for good: sends what it owns to `heirs`, which are active. */
 void records_hand_over(struct records *r, struct nodeset heirs);

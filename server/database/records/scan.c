@@ -121,32 +121,37 @@ static void run_slice(struct records *r, struct scan *scan)
 	flush(scan);
 }
 
+/* The scans take turns, one slice in each. */
+static void run_next_slice(struct records *r)
+{
+	list_for_each(link, &r->scans) {
+		if (can_advance(list_entry(link, struct scan, link))) {
+			list_remove(link);
+			list_append(&r->scans, link);
+			run_slice(r, list_entry(link, struct scan, link));
+			return;
+		}
+	}
+}
+
 void scans_tick(struct records *r)
 {
-	bool congested, due, more = false;
+	if (!list_is_empty(&r->scans) && now_ns(r) >= r->next_slice_ns) {
+		bool congested = r->term->copies_out > MAX_COPIES_OUT ||
+				 r->settings.io->is_congested(r->settings.arg);
 
-	if (list_is_empty(&r->scans)) {
-		return;
+		if (!congested) {
+			run_next_slice(r);
+		}
+		r->next_slice_ns = now_ns(r) + (congested ? CONGESTED_REST_NS : REST_NS);
 	}
-	congested = r->term->copies_out > MAX_COPIES_OUT ||
-		    r->settings.io->is_congested(r->settings.arg);
-	due = now_ns(r) >= r->next_slice_ns;
 	list_for_each(link, &r->scans) {
 		struct scan *scan = list_entry(link, struct scan, link);
 
-		if (due && !congested) {
-			run_slice(r, scan);
-		}
 		if (can_advance(scan)) {
-			more = true;
+			wake_by(r, r->next_slice_ns);
 		} else if (is_over(r, scan)) {
 			finish(scan);
 		}
-	}
-	if (more && due) {
-		r->next_slice_ns = now_ns(r) + (congested ? CONGESTED_REST_NS : REST_NS);
-	}
-	if (more) {
-		wake_by(r, r->next_slice_ns);
 	}
 }

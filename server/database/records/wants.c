@@ -37,6 +37,7 @@ struct want {
 
 struct call {
 	struct list link;
+	struct want *want; /* NULL once it is being answered. */
 	struct record_call settings;
 	uint8_t value[];
 };
@@ -62,6 +63,7 @@ bool is_wanted(struct records *r, struct bytes key)
 static int want_destructor(struct want *want)
 {
 	list_for_each(link, &want->calls) {
+		list_entry(link, struct call, link)->want = NULL;
 		list_remove(link);
 	}
 	map_remove(&want->entry);
@@ -163,6 +165,7 @@ static int serve(struct want *want, struct ctdb_record *record)
 			clients++;
 			repeats = MAX(repeats, settings.repeats);
 		}
+		call->want = NULL;
 		talloc_free(call);
 		settings.answer(settings.arg, record);
 	}
@@ -341,6 +344,10 @@ int on_forward(struct records *r, const struct note *note)
 static int call_destructor(struct call *call)
 {
 	list_remove(&call->link);
+	if (call->want != NULL && list_is_empty(&call->want->calls) &&
+	    !list_is_linked(&call->want->timing)) {
+		shelve(call->want);
+	}
 	return 0;
 }
 
@@ -357,6 +364,7 @@ int records_call(struct records *r, TALLOC_CTX *owner, const struct record_call 
 	}
 	value = writer_of(call->value, settings->value.size);
 	write_bytes(&value, settings->value.data, settings->value.size);
+	call->want = want;
 	call->settings = *settings;
 	call->settings.value = writer_bytes(&value);
 	list_append(&want->calls, &call->link);

@@ -4,9 +4,10 @@
  */
 #include "server/membership/machine/machine_private.h"
 
-static void exclude_clients(struct machine *m)
+static void exclude_clients(struct machine *m, struct nodeset heirs)
 {
 	if (has_flag(m, STATUS_TENANT)) {
+		m->heirs = heirs;
 		set_flag(m, STATUS_TENANT, false);
 		m->excluding = m->out->exclude = true;
 		m->excluding_since_ms = m->now_ms;
@@ -43,7 +44,7 @@ static void accept_view(struct machine *m, const struct view *view)
 	}
 	/* The others take our records over once we have accepted, so the fence comes first. */
 	if (!nodeset_has(view->survivors, m->self)) {
-		exclude_clients(m);
+		exclude_clients(m, view->survivors);
 	}
 	if (m->excluding) {
 		return;
@@ -96,7 +97,7 @@ static void learn_from_others(struct machine *m)
 			follower_commit(m);
 		}
 		if (theirs->epoch > ours->epoch && !nodeset_has(theirs->members, m->self)) {
-			exclude_clients(m);
+			exclude_clients(m, NO_NODES);
 		}
 	}
 }
@@ -124,7 +125,7 @@ static void tend_clients(struct machine *m)
 	set_flag(m, STATUS_LEASED, !is_due(m, m->lease_until_ms));
 	/* No view may be in sight to carry the order out, and a lease might return first. */
 	if (!has_flag(m, STATUS_LEASED) && has_flag(m, STATUS_STOPPED | STATUS_BANNED)) {
-		exclude_clients(m);
+		exclude_clients(m, NO_NODES);
 	}
 	if (has_flag(m, STATUS_LEASED) || m->forced_until_ms == 0) {
 		m->forced_until_ms = 0;

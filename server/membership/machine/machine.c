@@ -290,6 +290,18 @@ bool machine_is_settled(const struct machine *m)
 	return m->view.epoch == m->record.promised;
 }
 
+struct nodeset machine_heirs(const struct machine *m)
+{
+	struct nodeset staying =
+		nodeset_minus(m->heirs, nodes_flagged(m, m->heirs, STATUS_INACTIVE | STATUS_SICK));
+
+	if (!has_flag(m, STATUS_INACTIVE) || !has_flag(m, STATUS_LEASED) ||
+	    !nodeset_within(m->view.active, m->own.reach)) {
+		return NO_NODES;
+	}
+	return nodeset_is_empty(staying) ? m->heirs : staying;
+}
+
 bool machine_has_left(const struct machine *m)
 {
 	struct nodeset present = nodeset_and(m->view.members, m->own.reach);

@@ -104,6 +104,12 @@ bool machine_is_member(const struct machine *m, uint64_t now_ms);
 /* Whether machine_view() is the last word: no later view has this node's promise. */
 bool machine_is_settled(const struct machine *m);
 
+/*
+ * During an exclusion: the nodes that can take over this node's records, as they keep their own in
+ * the next view. There are none unless it leaves in order, and the last view is still whole.
+ */
+struct nodeset machine_heirs(const struct machine *m);
+
 /* For a node that is leaving: whether the others can go on without it. */
 bool machine_has_left(const struct machine *m);
 

@@ -85,6 +85,7 @@ struct machine {
 	struct view view;  /* Committed. */
 	uint64_t tenancy;  /* The view in which the clients were last let in. */
 	bool excluding;
+	struct nodeset heirs;
 	uint64_t excluding_since_ms;
 
 	uint64_t lease_until_ms, guard_until_ms;

@@ -154,29 +154,12 @@ static void go_on_excluding(struct daemon *d)
 	}
 }
 
-static struct nodeset find_heirs(const struct machine *machine)
-{
-	const struct status *status = machine_status(machine);
-	struct nodeset heirs = machine_view(machine)->active;
-
-	if (!(status->flags & STATUS_INACTIVE) || !(status->flags & STATUS_LEASED) ||
-	    !nodeset_within(heirs, status->reach)) {
-		return NO_NODES;
-	}
-	nodeset_for_each(pnn, heirs) {
-		uint64_t flags = machine_status_of(machine, pnn)->flags;
-
-		nodeset_put(&heirs, pnn, !(flags & (STATUS_INACTIVE | STATUS_SICK)));
-	}
-	return heirs;
-}
-
 void databases_clients_are_gone(struct world *w, struct node *node)
 {
 	struct daemon *d = daemon_of(w, node);
 
 	TALLOC_FREE(d->tenants);
-	d->heirs = find_heirs(node->machine);
+	d->heirs = machine_heirs(node->machine);
 	d->exclusion = nodeset_is_empty(d->heirs) ? EMPTYING : HANDING_OVER;
 	d->hand_over_ends_ms = w->now_ms + HAND_OVER_LIMIT_MS;
 	records_hand_over(d->records, d->heirs);

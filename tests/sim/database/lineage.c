@@ -19,7 +19,7 @@ struct state {
 struct attempt {
 	enum write_kind kind;
 	uint32_t seqnum;
-	uint64_t began, epoch;
+	uint64_t began;
 	const struct state *base;
 };
 
@@ -98,8 +98,7 @@ uint32_t lineage_begin(struct daemon *d, enum write_kind kind, uint32_t seqnum)
 		return 0;
 	}
 	lineage->attempts[++lineage->last_write] =
-		(struct attempt){ kind, seqnum, next_tick(d->w), d->roster.epoch,
-				  state_of(d->w, d->node->pnn) };
+		(struct attempt){ kind, seqnum, next_tick(d->w), state_of(d->w, d->node->pnn) };
 	trace(d->w, "node %u begins write %u, a %s with number %u", d->node->pnn,
 	      lineage->last_write, kind == WRITE_COMMIT ? "commit" : "restore", seqnum);
 	return lineage->last_write;
@@ -195,16 +194,10 @@ static void acknowledge(struct world *w, uint32_t write)
 	w->commits++;
 }
 
-/* One that has been through a view change may have taken effect before, as its client can see. */
 static void refuse(struct daemon *d, uint32_t write)
 {
-	struct lineage *lineage = d->w->databases->lineage;
-
-	if (lineage->attempts[write].epoch == d->roster.epoch ||
-	    !has(&state_of(d->w, d->node->pnn)->includes, write)) {
-		add(&lineage->refused, write);
-		lineage_check_copy(d);
-	}
+	add(&d->w->databases->lineage->refused, write);
+	lineage_check_copy(d);
 }
 
 void lineage_answered(struct daemon *d, uint32_t write, enum write_result result)
@@ -215,9 +208,9 @@ void lineage_answered(struct daemon *d, uint32_t write, enum write_result result
 	trace(d->w, "node %u hears of write %u: result %d", d->node->pnn, write, result);
 	if (result == WRITE_DONE) {
 		acknowledge(d->w, write);
-	} else if (result != WRITE_STALE) {
+	} else if (result == WRITE_UNHEALTHY || result == WRITE_FAILED) {
 		refuse(d, write);
-	} else if (attempt->base == state_of(d->w, d->node->pnn) &&
+	} else if (result == WRITE_STALE && attempt->base == state_of(d->w, d->node->pnn) &&
 		   lineage->last_restored < attempt->began && !lineage->has_had_losses) {
 		fail(d->w, "I31: write %u is called stale, though nothing has changed", write);
 	}
