@@ -20,7 +20,7 @@
 /* The stamp file after start_with_a_commit(), and the checksum that it has as version 2. */
 static const uint64_t stamp_fixture[64] = {
 	0x7074537972726546,
-	0x5800000001,
+	0xa000000001,
 	0x77,
 	0x5,
 	0x3,
@@ -32,9 +32,9 @@ static const uint64_t stamp_fixture[64] = {
 	0xb646ae0b418b08e1,
 	0x7f2a6fdf1ceb6262,
 	0x446b3f4cb0755d60,
-	[63] = 0x8395d8bacd365b8f,
+	[63] = 0x5badfd42a59a4d47,
 };
-#define LATER_CHECKSUM 0x64bd05b983bf1c58
+#define LATER_CHECKSUM 0x9becfb30d3ff8110
 
 static const struct standing current = { .cluster = 0x77, .stamp = 5, .wanted = 3 };
 
@@ -545,6 +545,7 @@ static void a_file_that_is_gone_is_not_taken_for_an_empty_database(void **state)
 {
 	struct rig *rig = start_with_a_commit(state, true);
 	struct bytes file = read_file(rig, rig->path);
+	const struct digest digest = rig->version.digest;
 
 	unlink(rig->path);
 	must_fail(rig, COPY_COMMIT, nth(rig, 2), "is gone");
@@ -556,6 +557,7 @@ static void a_file_that_is_gone_is_not_taken_for_an_empty_database(void **state)
 	unlink(rig->path);
 	assert_after_restart(rig, COPY_MISSING);
 	assert_after_restart(rig, COPY_MISSING);
+	assert_true(digest_equal(rig->version.standing.wanted_digest, digest));
 }
 
 static void a_file_that_is_moved_away_gets_its_name_back(void **state)
@@ -703,6 +705,34 @@ static bool waits_for_lock(pid_t pid)
 	return waits;
 }
 
+static void a_restore_that_is_cut_short_leaves_an_intact_copy(void **state)
+{
+	struct rig *rig = start_with_a_commit(state, true);
+	const struct bytes old = read_file(rig, rig->path);
+	struct tdb_context *reader = open_as_client(rig);
+	struct bytes stamp_meanwhile, wiped;
+
+	assert_int_equal(tdb_lockall_read(reader), 0);
+	submit(rig, COPY_RESTORE, NULL);
+	run_until(rig->timers, waits_for_lock(clerk_pid()));
+	stamp_meanwhile = read_file(rig, rig->stamp_path);
+	tdb_close(reader);
+	assert_int_equal(await(rig), COPY_DONE);
+	wiped = read_file(rig, rig->path);
+
+	write_file(rig->stamp_path, stamp_meanwhile);
+	assert_after_restart(rig, COPY_INTACT);
+	assert_int_equal(rig->version.record_count, 0);
+	assert_false(rig->version.standing.written);
+
+	write_file(rig->stamp_path, stamp_meanwhile);
+	write_file(rig->path, old);
+	assert_after_restart(rig, COPY_INTACT);
+	assert_true(rig->version.standing.written);
+	write_file(rig->path, wiped);
+	assert_after_restart(rig, COPY_ALTERED);
+}
+
 static void end_clerk_while_reading(struct rig *rig, int number)
 {
 	struct tdb_context *writer = open_as_client(rig);
@@ -844,6 +874,7 @@ int main(int argc, char **argv)
 		unit_case(values_without_a_header_are_not_lost),
 		unit_case(without_room_nothing_changes),
 		unit_case(a_held_lock_makes_orders_overdue_and_others_queue),
+		unit_case(a_restore_that_is_cut_short_leaves_an_intact_copy),
 		unit_case(only_a_crash_is_blamed_on_the_file),
 		unit_case(a_clerk_killed_at_any_moment_leaves_the_old_or_the_new),
 		unit_case(a_replicated_copy_lasts_as_long_as_the_daemon),

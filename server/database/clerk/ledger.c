@@ -38,7 +38,8 @@ struct ledger *ledger_new(TALLOC_CTX *mem_ctx, const char *const *args,
 
 static struct stamp stamp_of(struct standing standing, const struct tally *tally)
 {
-	return (struct stamp){ standing, tally->seqnum, tally->digest, tally->others };
+	return (struct stamp){ standing, tally->seqnum, tally->digest, tally->others,
+			       .intent = { 0 } };
 }
 
 int ledger_stamp(struct ledger *ledger, struct standing standing, const struct tally *tally,
@@ -50,6 +51,7 @@ int ledger_stamp(struct ledger *ledger, struct standing standing, const struct t
 	if (ret == 0) {
 		ledger->known = true;
 		ledger->moved_on = false;
+		ledger->intent = stamp.intent;
 		ledger->standing = standing;
 		ledger->tally = *tally;
 	}
@@ -97,7 +99,7 @@ static int commit(struct ledger *ledger, struct bytes records, bool *stale, stru
 	return ret;
 }
 
-static bool holds_already(const struct ledger *ledger, struct bytes records, uint32_t dropped_flags)
+static struct digest digest_of_run(struct bytes records, uint32_t dropped_flags)
 {
 	struct reader in = reader_of(records);
 	struct ctdb_record record;
@@ -107,7 +109,16 @@ static bool holds_already(const struct ledger *ledger, struct bytes records, uin
 		record.header.flags &= ~dropped_flags;
 		tally_add(&tally, &record);
 	}
-	return digest_equal(tally.digest, ledger->tally.digest);
+	return tally.digest;
+}
+
+/* Without this, a crash between the transaction and its stamp would leave an altered copy. */
+static int announce(struct ledger *ledger, const struct intent *intent, struct error *error)
+{
+	struct stamp stamp = stamp_of(ledger->standing, &ledger->tally);
+
+	ledger->intent = stamp.intent = *intent;
+	return ledger->persistent ? stamp_save(ledger->stamp_path, &stamp, true, error) : 0;
 }
 
 /* A backup has no room for values without a header, so a file with such is also kept whole. */
@@ -133,20 +144,26 @@ static int keep(struct ledger *ledger, bool restore, struct aside *backup, struc
 	return ret;
 }
 
-static int replace(struct ledger *ledger, bool restore, struct bytes records, struct tally *tally,
-		   struct error *error)
+static int replace(struct ledger *ledger, const struct request *request, struct bytes records,
+		   struct tally *tally, struct error *error)
 {
+	const bool restore = request->task == COPY_RESTORE;
 	const uint32_t dropped_flags = restore ? CTDB_RECORD_RO_FLAGS : 0;
+	const struct intent intent = { true, digest_of_run(records, dropped_flags),
+				       request->standing };
 	struct aside backup = { 0 }, whole = { 0 };
 	struct error event;
 	int ret = 0;
 
 	*tally = ledger->tally;
-	if (holds_already(ledger, records, dropped_flags)) {
+	if (digest_equal(intent.digest, ledger->tally.digest)) {
 		return 0;
 	}
 	if (ledger->tally.record_count > 0 && (restore || ledger->persistent)) {
 		ret = keep(ledger, restore, &backup, &whole, error);
+	}
+	if (ret == 0) {
+		ret = announce(ledger, &intent, error);
 	}
 	if (ret == 0 && (ret = content_prepare_replacement(ledger->content, records, dropped_flags,
 							   tally, error)) != 0) {
@@ -199,7 +216,7 @@ static int carry_out(struct ledger *ledger, const struct request *request, struc
 		break;
 	case COPY_CATCH_UP:
 	case COPY_RESTORE:
-		ret = replace(ledger, request->task == COPY_RESTORE, records, &tally, error);
+		ret = replace(ledger, request, records, &tally, error);
 		break;
 	}
 	return ret != 0 ? ret : ledger_stamp(ledger, request->standing, &tally, true, error);

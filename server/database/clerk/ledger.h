@@ -27,6 +27,7 @@ struct ledger {
 	bool known; /* Else there is nothing to compare the file with. */
 	struct standing standing;
 	struct tally tally;
+	struct intent intent;
 	bool moved_on; /* The stamp file on disk knows of a commit under this standing. */
 };
 

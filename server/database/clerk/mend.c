@@ -36,6 +36,7 @@ static int recall(struct ledger *ledger, const struct memo *memo, struct error *
 	if (ret == 0) {
 		ledger->known = true;
 		ledger->standing = stamp.standing;
+		ledger->intent = stamp.intent;
 		ledger->tally = (struct tally){ stamp.seqnum, 0, stamp.digest, stamp.others };
 	} else if (ret == EBADMSG) {
 		tell_log(LEVEL_WARNING, "%s is damaged, so %s counts as new to the cluster",

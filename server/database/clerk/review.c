@@ -32,6 +32,12 @@ static int judge(struct ledger *ledger, const struct tally *found, bool may_have
 {
 	int ret;
 
+	if (ledger->intent.pending && digest_equal(found->digest, ledger->intent.digest)) {
+		return ledger_stamp(ledger, ledger->intent.standing, found, true, error);
+	}
+	if (ledger->intent.pending && digest_equal(found->digest, ledger->tally.digest)) {
+		return ledger_stamp(ledger, ledger->standing, found, true, error);
+	}
 	if (!ledger->known || digest_equal(found->digest, ledger->tally.digest)) {
 		ledger->known = true;
 		ledger->tally = *found;

@@ -9,7 +9,7 @@
 
 #define ENVELOPE_STAMP "FerryStp"
 
-static_assert(sizeof(struct stamp) == 88, "the format of the file");
+static_assert(sizeof(struct stamp) == 160, "the format of the file");
 
 int stamp_load(const char *path, struct stamp *stamp, struct error *error)
 {

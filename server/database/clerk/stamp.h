@@ -6,12 +6,20 @@
 
 #define STAMP_SUFFIX ".stamp"
 
-/* The content of the file's envelope. All but the standing is as in `struct tally`. */
+/* A replacement of the content that has been begun, and that a crash may or may not undo. */
+struct intent {
+	uint64_t pending; /* Else all is zero. */
+	struct digest digest;
+	struct standing standing;
+};
+
+/* The content of the file's envelope. The three in the middle are as in `struct tally`. */
 struct stamp {
 	struct standing standing;
 	uint64_t seqnum;
 	struct digest digest;
 	struct digest others;
+	struct intent intent;
 };
 
 /* Gives ENOENT if there is none, and EBADMSG if it is damaged. */
