@@ -140,7 +140,7 @@ def assert_unhealthy(copies, pnn):
 @pytest.fixture
 def orphaned(start):
     """Node 0 has missed a commit, node 1's file is damaged, and node 2 is down."""
-    copies = start()
+    copies = start(timeout_s=BRIEF)
     copies.stop(0)
     copies.commit(1, LATER)
     copies.stop(2, 1)
