@@ -1,4 +1,4 @@
-"""Three nodes of Debian's smbd on the sanitized daemon, driven through tests/lab/samba-cluster."""
+"""Three nodes of Debian's smbd on our daemon, driven through tests/lab/samba-cluster."""
 import os
 import re
 import signal
@@ -35,9 +35,11 @@ def torture_lines():
 class Rig:
     """CTDBD and CTDB in the environment name other programs to run it on."""
 
-    def __init__(self, lock, links="tcp"):
+    def __init__(self, lock, links="tcp", programs=SANITIZED, patience_s=PATIENCE_S):
         self.lock = lock
         self.links = links
+        self.programs = programs
+        self.patience_s = patience_s
         self.undertaker = None
 
     def up(self):
@@ -45,9 +47,9 @@ class Rig:
         self.share = self.dir / "fs/data"
         self.undertaker = subprocess.Popen(["sh", "-c", UNDERTAKER, SCRIPT, self.dir],
                                            stdin=subprocess.PIPE, start_new_session=True)
-        self.env = {"CTDB": str(SANITIZED / "ctdb"), "PATIENCE": str(PATIENCE_S), **os.environ,
-                    "CTDBD": str(Path(__file__).with_name("ctdbd.sh")),
-                    "RIG_CTDBD": os.environ.get("CTDBD", str(SANITIZED / "ctdbd")),
+        self.env = {"CTDB": str(self.programs / "ctdb"), "PATIENCE": str(self.patience_s),
+                    **os.environ, "CTDBD": str(Path(__file__).with_name("ctdbd.sh")),
+                    "RIG_CTDBD": os.environ.get("CTDBD", str(self.programs / "ctdbd")),
                     "RIG_LINKS": self.links, "RIG_NETWORK": f"/proc/{os.getpid()}/ns/net",
                     "ASAN_OPTIONS": f"log_path={self.dir}/sanitizer"}
         self.must("up", *([] if self.lock else ["--no-lock"]))
