@@ -3,6 +3,7 @@ import os
 import socket
 
 from tests.support.database import MIGRATED_WITH_DATA, RECORD_PERSISTENT, Record
+from tools.cluster import wait_for
 
 listeners = []
 
@@ -10,6 +11,10 @@ listeners = []
 def listen_like_the_main_smbd(session):
     listeners.append(socket.create_server(f"{session.node.socket}.{os.getpid()}",
                                           family=socket.AF_UNIX))
+
+
+def wait_reported_dead(session, *identity):
+    wait_for("a process to be reported dead", lambda: not session.exists(*identity))
 
 
 def keep_taking(db, keys, stop_file):

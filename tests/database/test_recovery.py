@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.database.acts import listen_like_the_main_smbd
+from tests.database.acts import listen_like_the_main_smbd, wait_reported_dead
 from tests.support.database import CALL_FETCH, PERSISTENT, call_packet, u32
 from tests.support.libtdb import jenkins_hash
 from tests.support.protocol import MIB, STOPPED, Control
@@ -252,6 +252,34 @@ def test_dead_client_exists_until_its_commit_is_settled(start_scene, attach):
     blocker.tdb.unlock(b"key")
     wait_for("the client to be reported dead", lambda: not asker.user.exists(*identity))
     assert blocker.values() == asker.values() == {b"key": b"value"}
+
+
+@pytest.mark.parametrize("ending", ["crash", "stop"])
+def test_client_of_an_ended_node_is_dead_only_once_its_commit_is_settled(start_scene, attach,
+                                                                         ending):
+    scene = start_scene()
+    victim, (first, second) = scene.cast("follower")
+    sender, witness, blocker, asker = attach(
+        [scene[pnn] for pnn in (victim, first, second, second)], PERSISTENT)
+    identity = sender.user.identity()
+    # A hand-over that drags on keeps the old view in force.
+    sender.user.attach("slow.tdb").store(b"key", b"value")
+    for heir in witness, blocker:
+        heir.user.attach("slow.tdb").tdb.lock(b"key")
+    blocker.tdb.lock(b"key")
+    sender.user.ask(Control.TRANS3_COMMIT, sender.prepare({b"key": b"value"}))
+    wait_for("the commit to reach one node", witness.values)
+    if ending == "crash":
+        scene[victim].kill()
+    else:
+        scene.connect(victim).fetch(Control.STOP_NODE)
+    sender.user.wait_killed()
+    verdict = asker.user.begin.run(wait_reported_dead, *identity)
+    assert not verdict.is_done(0.3)
+
+    blocker.tdb.unlock(b"key")
+    verdict.result()
+    assert asker.values() == {b"key": b"value"}
 
 
 @pytest.fixture
