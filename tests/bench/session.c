@@ -1,6 +1,7 @@
 #include "tests/bench/session.h"
 
 #include <err.h>
+#include <errno.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/un.h>
@@ -45,7 +46,8 @@ void session_send(struct session *session, const struct packet *packet)
 
 	packet_encode(packet, &encoded);
 	message.msg_iovlen = encoded.count;
-	if (sendmsg(session->fd, &message, MSG_NOSIGNAL) != (ssize_t)encoded.size) {
+	if (TEMP_FAILURE_RETRY(sendmsg(session->fd, &message, MSG_NOSIGNAL)) !=
+	    (ssize_t)encoded.size) {
 		err(1, "the daemon takes no more");
 	}
 }
@@ -65,8 +67,9 @@ static void read_more(struct session *session)
 		session->start = 0;
 		session->end = kept.size;
 	}
-	size = read(session->fd, session->input + session->end,
-		    sizeof(session->input) - session->end);
+	/* With a timeout on the socket, a pause by the guard interrupts the call. */
+	size = TEMP_FAILURE_RETRY(read(session->fd, session->input + session->end,
+				       sizeof(session->input) - session->end));
 	if (size < 0) {
 		err(1, "nothing comes from the daemon");
 	}

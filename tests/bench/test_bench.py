@@ -83,8 +83,9 @@ def test_one_row_runs_alone(capsys):
         "Migration", "Migration"]
 
 
-def test_a_stall_includes_the_wait_for_a_silent_owner():
-    case = failover.Case(failover.HANG, leader=False, setup=Setup(timeout="1s"))
+@pytest.mark.parametrize("leader", [False, True])
+def test_a_stall_includes_the_wait_for_a_silent_owner(leader):
+    case = failover.Case(failover.HANG, leader, Setup(timeout="1s"))
     assert 500 < stall.measure(stall.Trial(case, stall.FEW), FERRY, 0) < math.inf
 
 
