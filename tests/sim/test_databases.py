@@ -18,6 +18,11 @@ def test_seeds(first):
     assert seeds == SEEDS // BATCHES and reads > 200 * seeds and commits > 20 * seeds
 
 
+@pytest.mark.parametrize("seed", [5543, 8844])
+def test_copies_of_one_rsn_differ_in_a_lost_write(seed):
+    assert run(SIM, "--databases", "--first", seed, "--seeds", 1).returncode == 0
+
+
 def test_seeds_under_sanitizers_run_exactly_alike():
     args = ("--databases", "--first", 20001, "--seeds", 60)
     sanitized = run(SANITIZED_SIM, *args)

@@ -1,7 +1,8 @@
 /*
  * The reference model of the volatile database. A key's history is the row of its values, each with
  * the nodes that have seen it. A read gives the last, or an earlier one if all that follow have
- * lost every such node (I21, I22). What follows the value that was read is void from then on.
+ * lost every such node (I21, I22). That value then joins the row anew, so the writes that it
+ * has passed over can come back only after further losses.
  */
 #include "tests/sim/database/database.h"
 
@@ -158,6 +159,13 @@ static void witness(const struct daemon *d, struct version *version)
 	}
 }
 
+static struct version *bring_forward(struct world *w, struct row *row, struct version *version)
+{
+	return version == &row->versions[row->count - 1]
+		       ? version
+		       : append(w->databases->history, row, version->value);
+}
+
 void history_read(struct daemon *d, uint32_t key, uint32_t value)
 {
 	struct row *row = row_to_change(d->w, key);
@@ -177,8 +185,7 @@ void history_read(struct daemon *d, uint32_t key, uint32_t value)
 		return;
 	}
 	d->w->reads++;
-	row->count = version - row->versions + 1;
-	witness(d, version);
+	witness(d, bring_forward(d->w, row, version));
 }
 
 void history_write(struct daemon *d, uint32_t key, uint32_t value)
@@ -219,6 +226,7 @@ void history_pushed(struct daemon *d, uint32_t key, uint32_t value)
 			version->pushed = true;
 			version->keepers =
 				nodeset_or(version->keepers, fellows(d, d->roster.active));
+			return;
 		}
 	}
 }
@@ -261,7 +269,7 @@ void history_vacuumed(struct daemon *d, uint32_t key)
 	if (version == NULL) {
 		fail(d->w, "I19: node %u erases key %u, which is not deleted", d->node->pnn, key);
 	} else {
-		version->permanent = true;
+		bring_forward(d->w, row, version)->permanent = true;
 	}
 }
 
