@@ -101,7 +101,9 @@ static void try_to_take(struct machine *m)
 		wanted = (m->leader == m->self || has_flag(m, STATUS_LOCK_TROUBLE)) &&
 			 !m->lock.outlived && is_due(m, m->group_since_ms + head_start_ms(m));
 	}
-	if (wanted && !has_flag(m, STATUS_SICK) && is_due(m, m->lock.next_try_ms)) {
+	/* Taking the lock may itself change the group, which ends any pause. */
+	if (wanted && !has_flag(m, STATUS_SICK) &&
+	    is_due(m, MAX(m->lock.next_try_ms, m->lock.ordered_ms + FIRST_PAUSE_MS))) {
 		give_order(m, LOCK_TAKE);
 	}
 }
