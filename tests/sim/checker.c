@@ -23,7 +23,11 @@ static void check_data(struct world *w, const struct view *view)
 		fail(w, "P2: view %" PRIx64 " takes its data from %s, but only %s had it",
 		     view->epoch, nodeset_text(sources).text, nodeset_text(w->has_data).text);
 	}
-	w->has_data = sources; /* The view's commits go to its members alone. */
+	if (nodeset_is_empty(w->has_data)) {
+		w->has_data = sources;
+	}
+	w->witnesses = sources;
+	w->caught_up = NO_NODES;
 }
 
 static bool follows_on(const struct view *view, const struct view *last)
@@ -46,7 +50,7 @@ static void check_commit(struct world *w, const struct view *view)
 	}
 	/* A leader may learn late that all have accepted. If every disk is lost, epochs start over.
 	 */
-	if (view->epoch < w->latest.epoch && !nodeset_is_empty(w->has_data)) {
+	if (view->epoch < w->latest.epoch && !nodeset_is_empty(w->witnesses)) {
 		return;
 	}
 	if (w->latest.epoch != 0 && view->cluster != w->latest.cluster) {
@@ -93,6 +97,7 @@ void check_step(struct world *w, struct node *node, const struct effects *effect
 	/* A member has caught up once it has stamped the view. */
 	if (node->disk.stamp == w->latest.epoch && nodeset_has(w->latest.members, node->pnn)) {
 		nodeset_put(&w->has_data, node->pnn, true);
+		nodeset_put(&w->witnesses, node->pnn, true);
 	}
 	if (status->record.promised > node->disk.promised) {
 		fail(w, "node %u has given a promise that is not on its disk", node->pnn);
@@ -113,8 +118,22 @@ void check_step(struct world *w, struct node *node, const struct effects *effect
 	}
 }
 
+/* A view's commits begin when all its members have caught up, and go to those alone. */
+void check_caught_up(struct world *w, const struct node *node, uint64_t epoch)
+{
+	if (epoch != w->latest.epoch) {
+		return;
+	}
+	nodeset_put(&w->caught_up, node->pnn, true);
+	if (nodeset_equal(w->caught_up, w->latest.members)) {
+		w->has_data = w->caught_up;
+	}
+}
+
 void check_wiped(struct world *w, struct node *node)
 {
+	nodeset_put(&w->caught_up, node->pnn, false);
+	nodeset_put(&w->witnesses, node->pnn, false);
 	nodeset_put(&w->has_data, node->pnn, false);
 }
 

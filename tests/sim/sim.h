@@ -102,9 +102,11 @@ struct world {
 	struct databases *databases;
 
 	/* The checker's. */
-	struct view latest;	 /* Committed. */
-	struct nodeset has_data; /* All that has been acknowledged. */
-	bool forked;		 /* For want of a note, a view has gone on from an outdated one. */
+	struct view latest;	  /* Committed. */
+	struct nodeset has_data;  /* All that has been acknowledged. */
+	bool forked;		  /* For want of a note, a view has gone on from an outdated one. */
+	struct nodeset witnesses; /* Are current in the latest view, by their disks. */
+	struct nodeset caught_up; /* With the latest view. */
 	uint64_t views, reads, commits;
 	struct error failure;
 };
@@ -154,6 +156,7 @@ void faults_heal(struct world *w);
 
 /* checker.c */
 void check_step(struct world *w, struct node *node, const struct effects *effects);
+void check_caught_up(struct world *w, const struct node *node, uint64_t epoch);
 void check_wiped(struct world *w, struct node *node);
 
 /* Whether just these nodes serve, in one settled view. */

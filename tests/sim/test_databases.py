@@ -61,7 +61,7 @@ PLANTED = {
     "give joiners no pushed records": (
         "records/sweep.c", "copies_share_pushed(sweep->r, record);", "", "I34"),
     "let a copy overwrite a newer one": (
-        "records/copies.c", "old.header.rsn <= copy.header.rsn", "true", OLD),
+        "records/copies.c", "HOLDS_COPY && old.header.rsn <= copy.header.rsn", "HOLDS_COPY", OLD),
     "leave before the copies have arrived": (
         "records/copies.c", "handing_over && r->term->copies_out == 0", "handing_over", OLD),
     "overlook a member that has failed": (
@@ -69,8 +69,7 @@ PLANTED = {
     "call a stale commit done": (
         "commits/ordering.c", "answer->code == COPY_STALE", "false", "I29"),
     "fail a write without looking again": (
-        "commits/ordering.c", "!digest_equal(answer->version.digest, term->digest_before)",
-        "false", "I30"),
+        "commits/ordering.c", "COPY_DONE && c->content_changed", "COPY_DONE && false", "I30"),
     "elect by sequence number alone": (
         "commits/election.c", "best_of(b, stamped(b, intact, *stamp))", "best_of(b, intact)", "P2"),
     "ignore the claim of a lost file": (

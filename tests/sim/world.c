@@ -9,6 +9,8 @@
 /* The longest that a guard takes to stop or kill the clients. */
 #define FENCE_MS 40
 
+#define MAX_EVENTS_PER_MS 100000
+
 uint64_t roll(struct world *w, uint64_t sides)
 {
 	return hash_u64(++w->random_state) % sides;
@@ -319,6 +321,7 @@ static bool deliver(struct world *w, struct node *node, const struct event *even
 		return true;
 	case EVENT_CAUGHT_UP:
 		machine_caught_up(node->machine, event->view.epoch);
+		check_caught_up(w, node, event->view.epoch);
 		return true;
 	case EVENT_LOCK_ORDER:
 		obey_lock_order(w, node, event);
@@ -347,13 +350,17 @@ static bool waits_for_daemon(const struct event *event)
 
 void world_run(struct world *w, uint64_t duration_ms)
 {
-	uint64_t end_ms = w->now_ms + duration_ms;
+	uint64_t end_ms = w->now_ms + duration_ms, events_now = 0;
 
 	while (w->queued > 0 && w->queue[0]->at_ms <= end_ms && !has_failed(w)) {
 		struct event *event = dequeue(w);
 		struct node *node = &w->nodes[event->pnn];
 		bool is_for_it = node->machine != NULL && event->incarnation == node->incarnation;
 
+		events_now = event->at_ms == w->now_ms ? events_now + 1 : 0;
+		if (events_now == MAX_EVENTS_PER_MS) {
+			fail(w, "node %u spins, and time stands still", node->pnn);
+		}
 		w->now_ms = event->at_ms;
 		if (is_for_it && w->now_ms < node->hung_until_ms && waits_for_daemon(event)) {
 			event->at_ms = node->hung_until_ms;

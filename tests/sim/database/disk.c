@@ -12,14 +12,18 @@ struct stamp {
 	bool exists;
 	struct standing standing;
 	struct tally tally;
+
+	/* Announced before all content is replaced. */
+	bool has_intent;
+	struct content intended;
+	struct standing intended_standing;
 };
 
 struct disk {
 	struct content content;
 	struct tally tally;
 	bool missing;
-	bool restoring; /* The content is that of a restore, and the stamp is not. */
-	bool damaged;	/* And not yet put right. */
+	bool damaged; /* And not yet put right. */
 	struct stamp stamp;
 	struct stamp synced; /* What a power failure may leave. */
 };
@@ -149,8 +153,7 @@ void disk_lose_file(struct world *w, struct disk *disk)
 
 static void save_stamp(struct disk *disk, struct standing standing, bool durable)
 {
-	disk->restoring = false;
-	disk->stamp = (struct stamp){ true, standing, disk->tally };
+	disk->stamp = (struct stamp){ .exists = true, .standing = standing, .tally = disk->tally };
 	if (durable) {
 		disk->synced = disk->stamp;
 	}
@@ -175,7 +178,7 @@ static bool is_past_stamp(const struct disk *disk)
 	       !digest_equal(disk->tally.others, disk->stamp.tally.others);
 }
 
-static void review(struct world *w, struct disk *disk)
+static void review(struct disk *disk)
 {
 	bool missing = disk->missing;
 
@@ -185,13 +188,11 @@ static void review(struct world *w, struct disk *disk)
 	}
 	if (missing) {
 		demote(disk, COPY_MISSING);
+	} else if (disk->stamp.has_intent && content_equal(&disk->content, &disk->stamp.intended)) {
+		save_stamp(disk, disk->stamp.intended_standing, true);
 	} else if (disk->stamp.standing.condition == COPY_INTACT && is_past_stamp(disk)) {
 		save_stamp(disk, disk->stamp.standing, true);
 	} else if (!digest_equal(disk->tally.digest, disk->stamp.tally.digest)) {
-		/* Nothing tells an interrupted restore from damage, so the copy counts as lost. */
-		if (disk->restoring) {
-			lineage_review_losses(w);
-		}
 		demote(disk, COPY_ALTERED);
 	}
 }
@@ -222,7 +223,6 @@ static void store(struct clerk *clerk, struct content content)
 		lineage_applied(clerk->d, write, &clerk->disk->content, &content);
 	}
 	put_content(w, clerk->disk, &content);
-	clerk->disk->restoring = clerk->order.task == COPY_RESTORE;
 	lineage_check_copy(clerk->d);
 }
 
@@ -234,7 +234,7 @@ static void commit(struct clerk *clerk)
 
 	verdict_on_commit(blob_bytes(clerk->order.records), look_up, &held, &verdict);
 	clerk->must_stamp = verdict == VERDICT_STORE;
-	if (disk->stamp.standing.condition == COPY_ALTERED) {
+	if (disk->stamp.standing.condition != COPY_INTACT) {
 		clerk->outcome = COPY_FAILED;
 	} else if (verdict == VERDICT_STALE) {
 		clerk->outcome = COPY_STALE;
@@ -244,6 +244,19 @@ static void commit(struct clerk *clerk)
 		clerk->order.standing = disk->stamp.standing;
 		clerk->order.standing.written = true;
 	}
+}
+
+static void replace(struct clerk *clerk)
+{
+	struct disk *disk = clerk->disk;
+	const struct content old = disk->content;
+
+	save_stamp(disk, disk->stamp.standing, true);
+	store(clerk, (struct content){ 0 });
+	disk->stamp.has_intent = !content_equal(&old, &disk->content);
+	disk->stamp.intended = disk->content;
+	disk->stamp.intended_standing = clerk->order.standing;
+	disk->synced = disk->stamp;
 }
 
 static uint64_t disk_delay_ms(const struct clerk *clerk)
@@ -265,11 +278,11 @@ static void handle_data(void *arg)
 	    (cannot_write(clerk->d) && roll(clerk->d->w, 4) < (clerk->must_stamp ? 3 : 1))) {
 		clerk->outcome = COPY_FAILED;
 	} else if (task == COPY_REVIEW) {
-		review(clerk->d->w, clerk->disk);
+		review(clerk->disk);
 	} else if (task == COPY_COMMIT) {
 		commit(clerk);
 	} else if (task == COPY_CATCH_UP || task == COPY_RESTORE) {
-		store(clerk, (struct content){ 0 });
+		replace(clerk);
 	}
 	if (clerk->outcome == COPY_DONE && clerk->must_stamp) {
 		alarm_set(clerk->stamp_alarm, disk_delay_ms(clerk));
