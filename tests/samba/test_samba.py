@@ -48,6 +48,12 @@ def deletes(rig, node, name):
     return not (rig.share / name).exists()
 
 
+def has_notifyd(rig, node, smbd):
+    pid = rig.run("on", node, "pgrep", "-n", "-P", smbd.strip(), "smbd-notifyd").stdout.strip()
+    return pid and "PONG" in rig.run("on", node, "smbcontrol", "-t", 1, f"{node}:{pid}",
+                                     "ping").stdout
+
+
 @pytest.mark.parametrize("role", ["leader", "follower"])
 def test_a_node_that_was_cut_off_serves_again_and_the_others_keep_their_locks(rig, role):
     leader = int(rig.must("on", 0, "ctdb", "leader"))
@@ -81,6 +87,8 @@ def test_a_node_that_was_cut_off_serves_again_and_the_others_keep_their_locks(ri
 
     for name in (opened, locked):
         wait_for(f"{name} to be free", lambda: deletes(rig, victim, name), PATIENCE_S)
-    # These need smbd's helper processes, which were killed on the victim.
+    # smbd's helpers were killed. If it is too early in starting new ones it tries again after a
+    # second, and a watch that is set in between is lost.
+    wait_for("notifyd", lambda: has_notifyd(rig, victim, smbd), PATIENCE_S)
     rig.check("change_notify")
     rig.check("smbstatus")
