@@ -32,6 +32,9 @@ def configure(conf: Any) -> None:
                        mandatory=package in PACKAGES)
     conf.env.DEFINES += ["_GNU_SOURCE", f'FERRY_VERSION="{VERSION}"']
     conf.env.CFLAGS += ["-std=gnu11", "-g", "-fPIC"] + WARNINGS
+    if conf.env.CC_NAME == "gcc":
+        # GCC 12 can reorder the stores of a loop that moves the elements of a circular list.
+        conf.env.CFLAGS += ["-fno-tree-loop-im"]
     conf.env.LINKFLAGS += ["-Wl,--as-needed", "-Wl,-z,relro,-z,now"]
     plain = conf.env.derive().detach()
 
