@@ -10,11 +10,14 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/log.h"
 #include "common/rlimit.h"
 #include "common/util.h"
+
+#define SHORT_TURN_NS 100000
 
 int process_detach(int *ready_fd, struct error *error)
 {
@@ -190,6 +193,27 @@ int process_watch_stdin(TALLOC_CTX *mem_ctx, struct tevent_context *ev, process_
 	return 0;
 }
 
+/*
+ * Since Linux 6.12 a process may ask for short turns on a core, and then gets them sooner. Without
+ * that, clients that keep the cores busy decide how long a record stays with each node.
+ */
+static void ask_for_short_turns(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime_ns, deadline_ns, period_ns;
+	} attributes;
+
+	if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) == 0 &&
+	    attributes.policy == SCHED_OTHER) {
+		attributes.runtime_ns = SHORT_TURN_NS;
+		syscall(SYS_sched_setattr, 0, &attributes, 0);
+	}
+}
+
 void process_tune(bool realtime)
 {
 	const struct sched_param lowest = { .sched_priority = 1 };
@@ -205,4 +229,5 @@ void process_tune(bool realtime)
 	if (realtime && sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &lowest) != 0) {
 		log_warning("Running without real-time scheduling: %s", strerror(errno));
 	}
+	ask_for_short_turns();
 }
