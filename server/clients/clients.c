@@ -11,6 +11,7 @@
 #include "server/clients/delivery.h"
 #include "server/clients/notify.h"
 #include "server/clients/router.h"
+#include "server/clients/writes.h"
 
 #define LEADER_INTERVAL_MS 1000
 
@@ -81,7 +82,10 @@ static void on_members_changed(void *arg, bool new_view)
 
 static void on_databases_settled(void *arg)
 {
-	router_review(((struct clients *)arg)->router);
+	struct clients *clients = arg;
+
+	writes_on_settled(&clients->service);
+	router_review(clients->router);
 }
 
 /* Removes what a crashed daemon has left behind, and nothing else. */

@@ -113,9 +113,10 @@ static const char *obstacle(const struct request *request)
 {
 	const struct clients_settings *node = &request->service->node;
 
-	if (request->is_liveness_check && (!members_is_fenced(node->members, request->pnn) ||
-					   (nodes_has(links_nodes(node->links), request->pnn) &&
-					    !databases_are_settled(node->databases)))) {
+	if (request->is_liveness_check &&
+	    (!members_is_fenced(node->members, request->pnn) ||
+	     (nodes_has(links_nodes(node->links), request->pnn) &&
+	      !databases_are_settled(node->databases, request->pnn)))) {
 		return NULL;
 	}
 	if (!nodes_has(links_nodes(node->links), request->pnn)) {
@@ -197,7 +198,7 @@ void requests_answer(struct requests *requests, uint32_t pnn, const struct packe
 		return;
 	}
 	if (request->is_liveness_check && reply->status != 0 &&
-	    !databases_are_settled(requests->service->node.databases)) {
+	    !databases_are_settled(requests->service->node.databases, request->pnn)) {
 		request->found_dead = true;
 	} else {
 		finish(request, *reply);
@@ -231,7 +232,7 @@ void requests_review(struct requests *requests)
 		if (reason != NULL) {
 			fail(request, request->is_liveness_check ? reason : LOST);
 		} else if (request->found_dead &&
-			   databases_are_settled(requests->service->node.databases)) {
+			   databases_are_settled(requests->service->node.databases, request->pnn)) {
 			finish(request, control_failure(0, ""));
 		}
 	}

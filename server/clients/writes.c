@@ -4,6 +4,7 @@ struct write {
 	struct list link;
 	struct service *service;
 	pid_t pid;
+	bool lingers;	 /* Its fate is unknown until the next view has settled. */
 	struct tie *tie; /* NULL once whoever has asked is gone. */
 };
 
@@ -41,7 +42,11 @@ static void on_done(void *arg, const struct outcome *outcome)
 	struct control_call *call = write->tie != NULL ? write->tie->call : NULL;
 	struct error reason;
 
-	talloc_free(write);
+	write->lingers =
+		outcome->code == ECANCELED && !members_is_tenant(write->service->node.members);
+	if (!write->lingers) {
+		talloc_free(write);
+	}
 	if (call == NULL) {
 		return;
 	}
@@ -97,6 +102,17 @@ int32_t write_restore(struct control_call *call, const struct blob *records)
 		database_restore(call->db, records, asker);
 	}
 	return status;
+}
+
+void writes_on_settled(struct service *service)
+{
+	list_for_each(link, &service->writes) {
+		struct write *write = list_entry(link, struct write, link);
+
+		if (write->lingers) {
+			talloc_free(write);
+		}
+	}
 }
 
 bool writes_include_pid(const struct service *service, pid_t pid)

@@ -52,7 +52,7 @@ static void on_report(void *arg, const struct copy_report *report)
 {
 	struct database *db = arg;
 
-	if (report->outcome == COPY_FAILED) {
+	if (report->outcome == COPY_FAILED && log_limit_allows(&db->dbs->failures)) {
 		log_error("%s", report->reason);
 	}
 	commits_reported(db->commits, report);
@@ -117,7 +117,7 @@ void database_commit(struct database *db, const struct blob *records, bool local
 	commit->began_ns = clock_now_ns();
 	db->dbs->settings.counters->childwrite_calls++;
 	if (!db->dbs->tenant) {
-		job_fail(&commit->job, ECANCELED, "this node does not serve");
+		job_fail(&commit->job, ESTALE, "this node does not serve");
 	} else if (commits_write(db->commits, commit, local_only ? WRITE_LOCAL : WRITE_COMMIT,
 				 records, on_committed, commit) != 0) {
 		job_fail(&commit->job, ENOMEM, "out of memory");

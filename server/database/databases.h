@@ -34,10 +34,11 @@ struct databases_settings {
 int databases_new(TALLOC_CTX *mem_ctx, const struct databases_settings *settings,
 		  struct databases **databases, struct error *error);
 
-/* Whether no commit of a node that is lost or leaving can still surprise the clients here (I30). */
-bool databases_are_settled(const struct databases *dbs);
+/* Whether no commit of a dead process of that node can still surprise the clients here (I30). */
+bool databases_are_settled(const struct databases *dbs, uint32_t pnn);
 
-/* `fn` is called when they have become so. There is one watcher, or none with NULL. */
+/* `fn` is called when this node has caught up in a view. There is one watcher, or none with NULL.
+ */
 void databases_watch(struct databases *dbs, void (*fn)(void *arg), void *arg);
 
 /* To be called when a tunable may have changed. */
@@ -120,9 +121,9 @@ void database_vacuum(struct database *db, bool full, struct asker asker);
 /* For the other kinds. */
 
 /*
- * Gives ESTALE for a commit that has lost to another, and ECANCELED if its fate is unknown, as when
- * this node's clients are excluded first. In both cases no status can tell the client the truth
- * (I30).
+ * Gives ESTALE for a commit that has lost to another or may do so, and ECANCELED if its fate is
+ * unknown, as when this node's clients are excluded first. In both cases no status can tell the
+ * client the truth (I30).
  */
 void database_commit(struct database *db, const struct blob *records, bool local_only,
 		     struct asker asker);

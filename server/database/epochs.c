@@ -218,17 +218,28 @@ void epochs_review(struct databases *dbs)
 	attaches_review(dbs);
 }
 
-bool databases_are_settled(const struct databases *dbs)
+static bool has_copied_database(const struct databases *dbs)
 {
-	if (!dbs->tenant || (dbs->settled && !members_in_recovery(members_of(dbs)))) {
-		return true;
-	}
 	list_for_each(link, &dbs->all) {
 		if (database_of(link)->kind != DB_VOLATILE) {
-			return false;
+			return true;
 		}
 	}
-	return true;
+	return false;
+}
+
+/*
+ * A node that serves, or leaves in order, knows what its clients have under way. One that is active
+ * in the view but does neither has forgotten. Waiting for more could hold up a hand-over.
+ */
+bool databases_are_settled(const struct databases *dbs, uint32_t pnn)
+{
+	struct nodeset forgetful =
+		nodeset_minus(members_active(members_of(dbs)),
+			      members_flagged(members_of(dbs), STATUS_TENANT | STATUS_INACTIVE));
+
+	return !dbs->tenant || !has_copied_database(dbs) ||
+	       (dbs->settled && !nodeset_has(forgetful, pnn));
 }
 
 void databases_watch(struct databases *dbs, void (*fn)(void *arg), void *arg)

@@ -53,6 +53,7 @@ struct databases {
 	struct map *by_id;
 	struct list all;
 	unsigned count;
+	struct log_limit failures;
 
 	struct timer *vacuum_tick, *seqnum_tick;
 	uint64_t vacuum_ms, seqnum_ms;

@@ -163,7 +163,7 @@ bool members_is_fenced(const struct members *members, uint32_t pnn)
 		return false;
 	}
 	return !nodes_has(links_nodes(members->settings.links), pnn) ||
-	       (is_member(members) && machine_is_settled(members->machine));
+	       machine_leaves_out(members->machine, clock_now_ms(), pnn);
 }
 
 /* The machine knows that something fails; the links, the keeper and the databases know how. */

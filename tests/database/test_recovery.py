@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.database.acts import listen_like_the_main_smbd, wait_reported_dead
+from tests.database.acts import listen_like_the_main_smbd, wait_reported_dead, wait_reported_dead
 from tests.support.database import CALL_FETCH, PERSISTENT, call_packet, u32
 from tests.support.libtdb import jenkins_hash
 from tests.support.protocol import MIB, STOPPED, Control
@@ -182,6 +182,24 @@ def test_records_are_not_handed_to_a_node_that_is_still_catching_up(start_scene,
         leaver.user.wait_killed()
         wait_for("the stop", lambda: stayer.user.flags()[1] & STOPPED)
     assert read(stayer, b"changed") == b"new"
+
+
+@both_roles
+def test_liveness_check_under_a_chain_lock_does_not_hold_up_a_hand_over(start_scene, attach, role):
+    scene = start_scene()
+    one, two, leaver, _ = cast(scene, attach, role)
+    one.user.attach("persistent.tdb", PERSISTENT)
+    identity = leaver.user.identity()
+    leaver.store(b"key", b"value")
+    for db in one, two:
+        db.tdb.lock(b"key")
+    scene[leaver.pnn].send_signal(signal.SIGTERM)
+    leaver.user.wait_killed()
+    for db in one, two:
+        db.user.run(wait_reported_dead, *identity)
+        db.tdb.unlock(b"key")
+    assert scene[leaver.pnn].wait() == 0
+    assert one.read(b"key") == b"value"
 
 
 def test_cancelled_calls_leave_nothing_behind_on_a_stopped_node(start_scene, attach):

@@ -78,6 +78,7 @@ uint64_t leader_patience_ms(const struct machine *m, const struct survey *survey
 		return since_ms + MAX(m->settings.timeout_ms, SHORTEST_OUTAGE_WAIT_MS);
 	}
 	/* The first report of a broken link does not tell which end is at fault. */
+	missing = nodeset_minus(missing, nodes_flagged(m, missing, STATUS_SICK));
 	if (!nodeset_is_empty(nodeset_and(missing, m->own.reach))) {
 		return m->group_since_ms + 2 * heartbeat_ms(m);
 	}

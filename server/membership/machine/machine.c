@@ -285,6 +285,13 @@ bool machine_is_member(const struct machine *m, uint64_t now_ms)
 	       (has_flag(m, STATUS_TENANT) || !nodeset_has(m->view.active, m->self));
 }
 
+/* While this node has a lease, no view is committed that it has not accepted. */
+bool machine_leaves_out(const struct machine *m, uint64_t now_ms, uint32_t pnn)
+{
+	return machine_is_member(m, now_ms) && !nodeset_has(m->view.members, pnn) &&
+	       !nodeset_has(m->record.view.members, pnn);
+}
+
 bool machine_is_settled(const struct machine *m)
 {
 	return m->view.epoch == m->record.promised;

@@ -101,6 +101,9 @@ const struct view *machine_view(const struct machine *m);
 /* Whether this node has a lease in machine_view(): if so, no view has gone on without it. */
 bool machine_is_member(const struct machine *m, uint64_t now_ms);
 
+/* Whether it is certain that the latest view goes on without that node. */
+bool machine_leaves_out(const struct machine *m, uint64_t now_ms, uint32_t pnn);
+
 /* Whether machine_view() is the last word: no later view has this node's promise. */
 bool machine_is_settled(const struct machine *m);
 
