@@ -21,6 +21,8 @@ struct stream {
 	struct tevent_context *ev;
 	int fd;
 	struct tevent_fd *fde;
+	struct poller *poller; /* If not NULL, it watches for input in tevent's place. */
+	struct poller_input polled;
 	struct tevent_immediate *later;
 	const struct stream_handlers *handlers;
 	void *arg;
@@ -54,13 +56,26 @@ static void schedule(struct stream *stream)
 	}
 }
 
+static void leave_poller(struct stream *stream)
+{
+	if (stream->poller != NULL) {
+		poller_watch(stream->poller, &stream->polled, false);
+		stream->poller = NULL;
+	}
+}
+
 static void watch(struct stream *stream)
 {
-	if (!stream->ended) {
-		tevent_fd_set_flags(stream->fde,
-				    (stream->held ? 0 : TEVENT_FD_READ) |
-					    (stream->socket_full ? TEVENT_FD_WRITE : 0));
+	if (stream->ended) {
+		return;
 	}
+	if (stream->poller != NULL &&
+	    poller_watch(stream->poller, &stream->polled, !stream->held) != 0) {
+		leave_poller(stream);
+	}
+	tevent_fd_set_flags(stream->fde,
+			    (stream->held || stream->poller != NULL ? 0 : TEVENT_FD_READ) |
+				    (stream->socket_full ? TEVENT_FD_WRITE : 0));
 }
 
 void stream_abort(struct stream *stream, int code, const char *reason)
@@ -71,6 +86,7 @@ void stream_abort(struct stream *stream, int code, const char *reason)
 	stream->ended = true;
 	stream->end_code = code;
 	stream->end_reason = talloc_strdup(stream, reason);
+	leave_poller(stream);
 	tevent_fd_set_flags(stream->fde, 0);
 	fifo_drop(&stream->output, stream->output.size);
 	schedule(stream);
@@ -274,6 +290,19 @@ static void on_socket(UNUSED struct tevent_context *ev, UNUSED struct tevent_fd 
 	}
 }
 
+static void on_polled(void *arg)
+{
+	on_socket(NULL, NULL, TEVENT_FD_READ, arg);
+}
+
+void stream_use_poller(struct stream *stream, struct poller *poller)
+{
+	stream->poller = poller;
+	stream->polled =
+		(struct poller_input){ .fd = stream->fd, .readable = on_polled, .arg = stream };
+	watch(stream);
+}
+
 static void on_later(UNUSED struct tevent_context *ev, UNUSED struct tevent_immediate *immediate,
 		     void *arg)
 {
@@ -308,6 +337,7 @@ static void on_later(UNUSED struct tevent_context *ev, UNUSED struct tevent_imme
 
 static int stream_destructor(struct stream *stream)
 {
+	leave_poller(stream);
 	if (stream->freed != NULL) {
 		*stream->freed = true;
 	}

@@ -8,6 +8,7 @@
 #include <talloc.h>
 #include <tevent.h>
 
+#include "common/poller.h"
 #include "common/util.h"
 
 struct stream;
@@ -30,6 +31,9 @@ struct stream_handlers {
 /* Takes over `fd`, which must be non-blocking, also on failure. */
 struct stream *stream_new(TALLOC_CTX *mem_ctx, struct tevent_context *ev, int fd, size_t max_packet,
 			  const struct stream_handlers *handlers, void *arg);
+
+/* For a new stream that is one of many. `poller` may be NULL. */
+void stream_use_poller(struct stream *stream, struct poller *poller);
 
 /*
  * Queues bytes, without limit: the caller watches stream_queued(). A failure shows as `closed`,

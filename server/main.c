@@ -29,6 +29,7 @@ struct daemon {
 
 	struct tevent_context *ev;
 	struct timers *timers;
+	struct poller *poller;
 	struct spin *spin;
 	struct pid_file *pid_file;
 	struct links *links;
@@ -123,7 +124,8 @@ static int prepare_process(struct daemon *d, struct error *error)
 	d->ev = tevent_context_init(d);
 	d->timers = d->ev != NULL ? timers_new(d, d->ev) : NULL;
 	d->settling = d->timers != NULL ? timer_new(d, d->timers, on_settling, d) : NULL;
-	if (d->settling == NULL || (d->spin = spin_new(d, d->ev)) == NULL) {
+	if (d->settling == NULL || (d->poller = poller_new(d, d->ev)) == NULL ||
+	    (d->spin = spin_new(d, d->ev)) == NULL) {
 		return error_system(error, "cannot make the event loop");
 	}
 	if (mkdir(d->paths->run, 0755) != 0 && errno != EEXIST) {
@@ -141,6 +143,7 @@ static int start_parts(struct daemon *d, struct error *error)
 {
 	const struct links_settings links = {
 		.timers = d->timers,
+		.poller = d->poller,
 		.nodes = d->nodes,
 		.node_address = d->config->node_address,
 		.kinds = d->config->links,
@@ -163,6 +166,7 @@ static int start_parts(struct daemon *d, struct error *error)
 	};
 	struct clients_settings clients = {
 		.timers = d->timers,
+		.poller = d->poller,
 		.config = d->config,
 		.tunables = &d->tunables,
 		.counters = &d->counters,

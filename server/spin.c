@@ -16,7 +16,10 @@
 #define EXCHANGE_NS (400 * US)
 #define WAIT_NS (150 * US)
 
-/* More packets without one the other way are a flood, which batches better if we sleep. */
+/*
+ * More packets without one the other way are a flood, which batches better if we sleep. So do the
+ * calls of several clients, who also need the core.
+ */
 #define FLOOD_PACKETS 2
 
 /* Each wait that pays earns one credit. Without credit, or with others wanting the core, it rests.
@@ -95,7 +98,8 @@ void spin_note(struct spin *spin, const struct ctdb_statistics *counters)
 		return;
 	}
 	now_ns = clock_now_ns();
-	if ((from_clients ? spin->clients : spin->nodes).unanswered > FLOOD_PACKETS) {
+	if ((from_clients ? spin->clients : spin->nodes).unanswered > FLOOD_PACKETS ||
+	    counters->pending_calls > 1) {
 		stop(spin, now_ns + BREAK_NS);
 	} else if (spin->spinning) {
 		spin->credit = MIN(spin->credit + 1, MAX_CREDIT);

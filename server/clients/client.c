@@ -148,7 +148,7 @@ static int client_destructor(struct client *client)
 	return 0;
 }
 
-struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, int fd,
+struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, struct poller *poller, int fd,
 			  const struct client_handlers *handlers, void *arg)
 {
 	static const struct stream_handlers stream_handlers = {
@@ -185,6 +185,7 @@ struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, int fd,
 		talloc_free(client);
 		return NULL;
 	}
+	stream_use_poller(client->stream, poller);
 	talloc_set_destructor(client, client_destructor);
 	return client;
 }

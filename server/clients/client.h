@@ -8,6 +8,7 @@
 #pragma once
 
 #include "common/packet.h"
+#include "common/poller.h"
 #include "common/timer.h"
 #include "server/clients/gate.h"
 
@@ -48,7 +49,7 @@ struct client {
 };
 
 /* Takes over `fd`, also on failure. */
-struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, int fd,
+struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, struct poller *poller, int fd,
 			  const struct client_handlers *handlers, void *arg);
 
 /* Never frees the client or calls a handler. */

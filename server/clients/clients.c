@@ -49,8 +49,8 @@ static void on_accept(void *arg, int fd, UNUSED const struct sockaddr *from)
 	static const struct client_handlers handlers = { .packet = on_packet, .gone = on_gone };
 	struct clients *clients = arg;
 	struct service *service = &clients->service;
-	struct client *client =
-		client_new(clients->connections, service->node.timers, fd, &handlers, clients);
+	struct client *client = client_new(clients->connections, service->node.timers,
+					   service->node.poller, fd, &handlers, clients);
 
 	if (client == NULL || registry_add(service->pids, client->pid, client) != 0) {
 		log_error("Refused a client: out of memory");

@@ -9,6 +9,7 @@ struct clients;
 /* All that it points to must outlive the clients. */
 struct clients_settings {
 	struct timers *timers;
+	struct poller *poller;
 	const struct config *config;
 	struct tunables *tunables;
 	struct ctdb_statistics *counters;

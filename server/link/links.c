@@ -165,6 +165,7 @@ static int listen_as(struct links *links, const struct ctdb_node *node, struct e
 	const struct link_kinds *kinds = &links->settings.kinds;
 	struct identity *self = &links->self;
 	const struct endpoint settings = {
+		.poller = links->settings.poller,
 		.timers = self->timers,
 		.local = node->address,
 		.max_message = FRAME_MAX_SIZE,

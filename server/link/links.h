@@ -3,6 +3,7 @@
 
 #include "common/config.h"
 #include "common/payload.h"
+#include "common/poller.h"
 #include "common/timer.h"
 #include "common/tunables.h"
 #include "server/link/lane.h"
@@ -12,6 +13,7 @@ struct links;
 /* All that it points to, but for the nodes, must outlive the links. */
 struct links_settings {
 	struct timers *timers;
+	struct poller *poller; /* Optional. */
 	const struct ctdb_node_map *nodes;
 	union address node_address; /* AF_UNSPEC: the first in `nodes` that is ours and free. */
 	struct link_kinds kinds;

@@ -79,6 +79,7 @@ static void on_connected(struct tevent_context *ev, UNUSED struct tevent_fd *fde
 		c->base.handlers->closed(c->base.arg, code, strerror(code));
 		return;
 	}
+	stream_use_poller(c->stream, c->endpoint->poller);
 	c->base.handlers->established(c->base.arg);
 }
 

@@ -8,6 +8,7 @@
 #include "common/address.h"
 #include "common/config.h"
 #include "common/error.h"
+#include "common/poller.h"
 #include "common/timer.h"
 #include "common/util.h"
 
@@ -47,6 +48,7 @@ typedef bool (*endpoint_accept_fn)(void *arg, struct connection *connection);
 
 /* What every transport's endpoint begins with. It must outlive its connections. */
 struct endpoint {
+	struct poller *poller; /* Optional. */
 	const struct transport *transport;
 	struct timers *timers;
 	union address local;
