@@ -7,11 +7,12 @@
  *
  * The daemon does not see clients use a record, only that its value changes. So it holds a record
  * that another node wants until that happens or some time is up. That time grows while a client
- * keeps asking for the same key, which it does if it comes too late (I9).
+ * keeps asking for the same key, which it does if it comes too late (I9). While other nodes wait,
+ * each visit serves one client: of several, the scheduler would let the same ones come too late.
  */
 #include "server/database/records/private.h"
 
-#define TURN_NS (100 * US_IN_NS) /* For each client that has been answered. */
+#define TURN_NS (100 * US_IN_NS)
 #define FIRST_HOLD_NS (500 * US_IN_NS)
 #define MAX_DOUBLINGS 5
 #define TIDY_NS (100 * MS_IN_NS)
@@ -129,48 +130,45 @@ static void shelve(struct want *want)
 	}
 }
 
-/* Once another node waits, further calls do not keep it waiting longer. */
-static void hold(struct want *want, const struct ctdb_record *record, unsigned clients,
-		 unsigned repeats)
+static void hold(struct want *want, const struct ctdb_record *record, unsigned repeats)
 {
-	uint64_t now = now_ns(want->r);
+	uint64_t hold_ns;
 
-	if (want->successor == NO_NODE || want->hold_ns == 0) {
-		want->look_ns = now + clients * TURN_NS;
-		want->hold_ns = want->look_ns + (FIRST_HOLD_NS << MIN(repeats, MAX_DOUBLINGS));
-		want->value_hash = record_hash(record->value);
-	}
+	want->look_ns = now_ns(want->r) + TURN_NS;
+	hold_ns = want->look_ns + (FIRST_HOLD_NS << MIN(repeats, MAX_DOUBLINGS));
+	want->hold_ns = MAX(want->hold_ns, hold_ns);
+	want->value_hash = record_hash(record->value);
+}
+
+static bool may_serve(const struct want *want, const struct call *call)
+{
+	return call->settings.kind != CALL_LOCK || want->successor == NO_NODE || want->hold_ns == 0;
 }
 
 /* `record` is owned, and is kept as the shelf has it. */
 static int serve(struct want *want, struct ctdb_record *record)
 {
 	struct shelf *shelf = want->r->shelf;
-	unsigned clients = 0, repeats = 0;
 	int ret = 0;
 
 	while (has_calls_to_serve(want)) {
 		struct call *call = list_entry(want->calls.next, struct call, link);
 		struct record_call settings = call->settings;
+		struct ctdb_record next = { record->key, record->header, settings.value };
+		enum holding holding;
 
-		if (settings.kind == CALL_STORE) {
-			struct ctdb_record next = { record->key, record->header, settings.value };
-			enum holding holding;
-
-			if ((ret = shelf->ops->write(shelf, &next)) != 0 ||
-			    (ret = look_up(want->r, want->key, record, &holding)) != 0) {
-				break;
-			}
-		} else if (settings.kind == CALL_LOCK) {
-			clients++;
-			repeats = MAX(repeats, settings.repeats);
+		if (!may_serve(want, call) ||
+		    (settings.kind == CALL_STORE &&
+		     ((ret = shelf->ops->write(shelf, &next)) != 0 ||
+		      (ret = look_up(want->r, want->key, record, &holding)) != 0))) {
+			break;
+		}
+		if (settings.kind == CALL_LOCK) {
+			hold(want, record, settings.repeats);
 		}
 		call->want = NULL;
 		talloc_free(call);
 		settings.answer(settings.arg, record);
-	}
-	if (clients > 0) {
-		hold(want, record, clients, repeats);
 	}
 	if (record->value.size == 0) {
 		vacuum_hint(want->r, want->key);
@@ -242,7 +240,7 @@ static int attend(struct want *want, struct ctdb_record *record, bool owned)
 			want->look_ns = want->hold_ns = 0;
 		}
 	}
-	if (ret == 0 && has_calls_to_serve(want)) {
+	if (ret == 0 && has_calls_to_serve(want) && want->successor == NO_NODE) {
 		ask(want);
 	}
 	return ret;
