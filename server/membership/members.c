@@ -45,6 +45,9 @@ static void step(void *arg)
 	if (effects.lease_until_ms != 0) {
 		guard_lease(members->guard, effects.lease_until_ms);
 	}
+	if (effects.lease_until_ms != 0 && timer_is_running(members->release)) {
+		tenancy_release(members);
+	}
 	if (effects.save != NULL) {
 		store_save(members->store, effects.save);
 	}
@@ -183,9 +186,10 @@ static int start_machine(struct members *members, struct error *error)
 	members->has_past = record.view.epoch != 0;
 	members->machine = machine_new(members, &machine, &record, clock_now_ms());
 	members->wake = timer_new(members, settings->timers, step, members);
+	members->release = timer_new(members, settings->timers, tenancy_release, members);
 	members->soon = tevent_create_immediate(members);
-	if (members->machine == NULL || members->wake == NULL || members->soon == NULL ||
-	    picture_start(members) != 0 || orders_start(members) != 0) {
+	if (members->machine == NULL || members->wake == NULL || members->release == NULL ||
+	    members->soon == NULL || picture_start(members) != 0 || orders_start(members) != 0) {
 		return error_no_memory(error);
 	}
 	return 0;

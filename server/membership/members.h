@@ -60,8 +60,8 @@ void members_set_data_trouble(struct members *members, const char *reason);
 
 /*
  * `fn` is called when the guard has killed the clients. Those that it has spared stay stopped, and
- * the next view waits, until members_evacuated(). If this node leaves in order, `heirs` are those
- * that stay. Without `fn` nothing waits.
+ * the next view waits, at least until members_evacuated(). If this node leaves in order, `heirs`
+ * are those that stay. Without `fn` nothing waits.
  */
 typedef void (*members_eviction_fn)(void *arg, struct nodeset heirs);
 void members_on_eviction(struct members *members, members_eviction_fn fn, void *arg);

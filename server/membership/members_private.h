@@ -32,6 +32,7 @@ struct members {
 
 	/* tenancy.c */
 	bool has_past;
+	struct timer *release;
 	members_eviction_fn evict;
 	void *evict_arg;
 	struct error data_trouble;
@@ -67,6 +68,7 @@ void contacts_tend(struct members *members, uint64_t now_ms);
 void contacts_on_word(void *arg, const uint8_t hash[GUARD_HASH_SIZE]);
 
 /* tenancy.c */
+void tenancy_release(void *arg);
 void tenancy_on_excluded(void *arg, unsigned killed_count);
 
 /* picture.c */

@@ -1,6 +1,9 @@
 /* Where membership and the databases meet: when clients are let in, and when they are put out. */
 #include "server/membership/members_private.h"
 
+/* How long the processes that were spared wait for this node to serve again. */
+#define REJOIN_MS 5000
+
 const struct view *members_view(const struct members *members)
 {
 	return machine_view(members->machine);
@@ -63,9 +66,18 @@ void tenancy_on_excluded(void *arg, unsigned killed_count)
 	}
 }
 
+void tenancy_release(void *arg)
+{
+	struct members *members = arg;
+
+	timer_stop(members->release);
+	guard_release(members->guard);
+}
+
+/* The main smbd restarts its helpers at once, and they give up on a node that does not serve. */
 void members_evacuated(struct members *members)
 {
-	guard_release(members->guard);
+	timer_start(members->release, members_wishes(members, STATUS_INACTIVE) ? 0 : REJOIN_MS);
 	machine_excluded(members->machine);
 	members_step_soon(members);
 }

@@ -14,8 +14,7 @@ LAB = TOP / "tests/lab"
 SCRIPT = LAB / "samba-cluster"
 LOGIN = "alice%secret"
 PATIENCE_S = 60
-# The one panic that is let pass is how smbd turns a client away on a node that does not serve.
-TROUBLE = re.compile(r"Sanitizer|runtime error|ctdbd has failed|PANIC(?!.*reinit_after_fork)")
+TROUBLE = re.compile(r"Sanitizer|runtime error|ctdbd has failed|PANIC")
 # Waits for the end of its input, so that it also cleans up after a test run that is killed.
 UNDERTAKER = 'read -r _; [ ! -e "$1/rig" ] || "$0" down "$1"; rm -rf "$1"'
 

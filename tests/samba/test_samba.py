@@ -87,8 +87,7 @@ def test_a_node_that_was_cut_off_serves_again_and_the_others_keep_their_locks(ri
 
     for name in (opened, locked):
         wait_for(f"{name} to be free", lambda: deletes(rig, victim, name), PATIENCE_S)
-    # smbd's helpers were killed. If it is too early in starting new ones it tries again after a
-    # second, and a watch that is set in between is lost.
+    # smbd's helpers were killed, and a watch that is set before it has new ones is lost.
     wait_for("notifyd", lambda: has_notifyd(rig, victim, smbd), PATIENCE_S)
     rig.check("change_notify")
     rig.check("smbstatus")
