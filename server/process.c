@@ -137,9 +137,11 @@ static void on_signal(UNUSED struct tevent_context *ev, UNUSED struct tevent_sig
 	}
 }
 
-/* A file's locks go with its pages, so there is no safe way to go on. */
+/* A file's locks go with its pages, so there is no safe way to go on. It never strikes in the log.
+ */
 static void on_bus_error(UNUSED int number)
 {
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c) */
 	log_error("Cannot run: a volatile database has been truncated, or its disk has failed");
 	_exit(1);
 }

@@ -68,8 +68,8 @@ static void review(struct attach *attach)
 	int ret = try_attach(attach, &error);
 
 	if (ret != EAGAIN) {
-		job_finish(&attach->job,
-			   (struct outcome){ ret, error.text, .db_id = database_id(attach->name) });
+		job_finish(&attach->job, (struct outcome){ ret, database_id(attach->name),
+							   .reason = error.text });
 	}
 }
 

@@ -1,5 +1,8 @@
 #include "server/database/private.h"
 
+#include <sys/stat.h>
+#include <tdb.h>
+
 #include "server/database/shelf/tdb_shelf.h"
 
 /* A write to a persistent file that takes longer than both takes the node out. */
@@ -184,7 +187,8 @@ struct database_info database_info(const struct database *db)
 	} else {
 		info.flags |= db->kind == DB_PERSISTENT ? CTDB_DB_PERSISTENT : CTDB_DB_REPLICATED;
 		info.path = replica_path(db->replica);
-		info.open_flags = replica_open_flags(db->replica);
+		info.open_flags =
+			replica_open_flags(db->replica) | (db->wants_seqnum ? TDB_SEQNUM : 0);
 		info.seqnum = commits_version(db->commits)->seqnum;
 	}
 	return info;

@@ -78,9 +78,9 @@ void database_reset_statistics(struct database *db);
  * owner is freed first. It may free the owner, but must not change a database.
  */
 struct outcome {
-	int code;	    /* 0 or an errno. */
-	const char *reason; /* For an errno. */
-	uint32_t db_id;
+	int code;			  /* 0 or an errno. */
+	uint32_t db_id;			  /* Of databases_attach(). */
+	const char *reason;		  /* For an errno. */
 	const struct ctdb_record *record; /* Of database_call(). */
 };
 
@@ -107,7 +107,7 @@ void database_detach(struct database *db, struct asker asker);
 /* CTDB_DB_READONLY and CTDB_DB_STICKY. They are hints that migration always satisfies. */
 void database_set_flag(struct database *db, uint32_t flag);
 
-/* Does nothing for the other kinds. */
+/* Also for the other kinds, whose files count every change anyway. */
 void database_enable_seqnum(struct database *db);
 
 /* Done when this node owns the record. See records.h for `repeats`, and for the next four. */

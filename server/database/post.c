@@ -81,12 +81,11 @@ static void lose(struct post *post, struct route *route)
 	}
 }
 
-/* `iov[0]` is left for the head. */
-static void send_packet(struct post *post, const struct post_address *to, struct iovec *iov,
-			int count, bool more)
+static void send_packet(struct post *post, const struct post_address *to, const struct iovec *iov,
+			int count, struct bytes rest, bool more)
 {
-	struct head head = {
-		.length = sizeof(head) + iov_size(iov + 1, count - 1),
+	const struct head head = {
+		.length = sizeof(head) + iov_size(iov, count) + rest.size,
 		.serial = route_of(post, to->pnn, to->lane)->next_out++,
 		.epoch = post->epoch,
 		.check = post->check,
@@ -94,9 +93,14 @@ static void send_packet(struct post *post, const struct post_address *to, struct
 		.topic = to->topic,
 		.db_id = to->db_id,
 	};
+	struct iovec all[1 + MAX_IOV + 1] = { iov_of(&head, sizeof(head)) };
 
-	iov[0] = iov_of(&head, sizeof(head));
-	if (!links_send(post->links, to->pnn, to->lane, iov, count)) {
+	assert(count <= MAX_IOV);
+	for (int i = 0; i < count; i++) {
+		all[1 + i] = iov[i];
+	}
+	all[1 + count] = iov_of(rest.data, rest.size);
+	if (!links_send(post->links, to->pnn, to->lane, all, count + 2)) {
 		nodeset_put(&post->full[to->lane - FIRST_LANE], to->pnn, true);
 	}
 }
@@ -110,7 +114,6 @@ static void send_piece(struct post *post, struct parcel *parcel)
 {
 	struct bytes first = blob_bytes(parcel->parts[0]), second = blob_bytes(parcel->parts[1]);
 	struct reader in = reader_of(parcel->sent < first.size ? first : second);
-	struct iovec iov[2];
 	struct bytes piece;
 	bool more;
 
@@ -118,8 +121,7 @@ static void send_piece(struct post *post, struct parcel *parcel)
 	piece = read_bytes(&in, MIN(in.rest.size, PIECE_SIZE));
 	parcel->sent += piece.size;
 	more = parcel->sent < first.size + second.size;
-	iov[1] = iov_of(piece.data, piece.size);
-	send_packet(post, &parcel->to, iov, ARRAY_SIZE(iov), more);
+	send_packet(post, &parcel->to, NULL, 0, piece, more);
 	if (!more) {
 		list_remove(&parcel->link);
 		talloc_free(parcel);
@@ -158,22 +160,18 @@ void post_send(struct post *post, const struct post_address *to, const struct io
 {
 	struct route *route = route_of(post, to->pnn, to->lane);
 	struct bytes rest = blob_bytes(tail);
-	struct iovec all[1 + MAX_IOV + 1];
 	struct parcel *parcel;
 
-	assert(count <= MAX_IOV);
 	if (post->epoch == 0 || route->broken) {
 		return;
 	}
 	if (links_incarnation(post->links, to->pnn) == 0) {
 		lose(post, route);
-	} else if (list_is_empty(&route->parcels) && !is_full(post, to->pnn, to->lane) &&
-		   iov_size(iov, count) + rest.size <= PIECE_SIZE) {
-		for (int i = 0; i < count; i++) {
-			all[1 + i] = iov[i];
-		}
-		all[1 + count] = iov_of(rest.data, rest.size);
-		send_packet(post, to, all, count + 2, false);
+		return;
+	}
+	if (list_is_empty(&route->parcels) && !is_full(post, to->pnn, to->lane) &&
+	    iov_size(iov, count) + rest.size <= PIECE_SIZE) {
+		send_packet(post, to, iov, count, rest, false);
 	} else if ((parcel = pack(post, to, iov, count, tail)) != NULL) {
 		list_append(&route->parcels, &parcel->link);
 		send_parcels(post, to->pnn, to->lane);

@@ -20,6 +20,7 @@ struct database {
 	const char *name;
 	enum database_kind kind;
 	uint32_t flags;
+	bool wants_seqnum;
 	struct list jobs;
 	struct list tenant_jobs; /* Those that an exclusion cancels. */
 	struct ctdb_db_statistics counters;

@@ -62,6 +62,7 @@ def test_content_outlives_its_users_and_further_attaches(common, attach):
 def test_sequence_numbers_show_in_the_open_flags(common, attach):
     db, = attach([common[0]], seqnum=True)
     assert db.flags == 0x1C41 | SEQNUM
+    assert db.user.attach("counted.tdb", PERSISTENT, seqnum=True).flags == 0x400 | SEQNUM
 
 
 def test_volatile_name_cannot_become_persistent(dbs, name):

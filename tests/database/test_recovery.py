@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.database.acts import listen_like_the_main_smbd, wait_reported_dead, wait_reported_dead
+from tests.database.acts import listen_like_the_main_smbd, wait_reported_dead
 from tests.support.database import CALL_FETCH, PERSISTENT, call_packet, u32
 from tests.support.libtdb import jenkins_hash
 from tests.support.protocol import MIB, STOPPED, Control

@@ -142,6 +142,15 @@ void errands_on_ready(void *arg, uint32_t chain);
 void errands_tick(struct records *r);
 
 /* scan.c */
+
+/* For work in the background, which asks before each chain. fcntl locks make that slow. */
+#define SLICE_NS (300 * US_IN_NS)
+
+static inline bool slice_is_over(const struct records *r, uint64_t began_ns, unsigned chains)
+{
+	return chains % 32 == 31 && now_ns(r) - began_ns > SLICE_NS;
+}
+
 struct scan_settings {
 	uint32_t first, end;
 	uint64_t patience_ns; /* For chains that are locked; 0 is for ever. */

@@ -89,7 +89,7 @@ struct record_call {
 };
 
 /* Freeing `owner` cancels the call. Its own `answer` may do so. Fails only for lack of memory. */
-int records_call(struct records *r, TALLOC_CTX *owner, const struct record_call *call);
+int records_call(struct records *r, TALLOC_CTX *owner, const struct record_call *settings);
 
 /*
  * Puts an unusable copy on all active nodes, and on those that join later (I34). `done` is called

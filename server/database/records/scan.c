@@ -1,7 +1,6 @@
 /* Scans take turns with all other work, and leave a locked chain for later. */
 #include "server/database/records/private.h"
 
-/* A slice takes a few hundred microseconds. */
 #define SLICE_COST 4096
 #define RECORD_COST 8
 #define REST_NS (100 * US_IN_NS)
@@ -115,7 +114,12 @@ static void finish(struct scan *scan)
 
 static void run_slice(struct records *r, struct scan *scan)
 {
-	for (scan->cost = 0; can_advance(scan) && scan->cost < SLICE_COST; scan->cost++) {
+	uint64_t began_ns = now_ns(r);
+	unsigned chains = 0;
+
+	for (scan->cost = 0;
+	     can_advance(scan) && scan->cost < SLICE_COST && !slice_is_over(r, began_ns, chains++);
+	     scan->cost++) {
 		visit(r, scan, scan->next++);
 	}
 	flush(scan);

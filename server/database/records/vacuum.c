@@ -13,7 +13,6 @@
 
 #define BATCH_KEYS 1024
 #define BATCH_BYTES (256 * KIB)
-#define CHAINS_PER_TICK 4096
 
 /* This many hints start a run, so that a burst of deletions does not swell the file. */
 #define HINTS_PER_RUN 8192
@@ -242,22 +241,29 @@ static void end_run(struct records *r)
 	}
 }
 
+static bool batch_is_full(const struct vacuum *vacuum)
+{
+	return vacuum->count >= BATCH_KEYS || blob_bytes(vacuum->tombstones).size >= BATCH_BYTES;
+}
+
 static void go_on(struct vacuum *vacuum)
 {
 	struct records *r = vacuum->r;
 	uint32_t end = r->shelf->chain_count;
+	uint64_t began_ns = now_ns(r);
 
 	if (vacuum->tombstones == NULL && lacks_memory(r, vacuum->tombstones = blob_new(vacuum))) {
 		return;
 	}
-	for (unsigned visited = 0;
-	     vacuum->next_chain < end && visited < CHAINS_PER_TICK && vacuum->count < BATCH_KEYS &&
-	     blob_bytes(vacuum->tombstones).size < BATCH_BYTES;
+	for (unsigned visited = 0; vacuum->next_chain < end && !batch_is_full(vacuum);
 	     vacuum->next_chain++) {
-		if (is_hinted(r, vacuum->next_chain)) {
-			gather_chain(vacuum, vacuum->next_chain);
-			visited++;
+		if (!is_hinted(r, vacuum->next_chain)) {
+			continue;
 		}
+		if (slice_is_over(r, began_ns, visited++)) {
+			break;
+		}
+		gather_chain(vacuum, vacuum->next_chain);
 	}
 	if (vacuum->count > 0) {
 		start_batch(vacuum);
