@@ -9,8 +9,8 @@
 	LAB_PACKAGES=(qemu-system-x86 busybox-static cpio kmod iproute2 xz-utils zstd)
 	LINT_PACKAGES=(clang-format clang-tidy flake8 mypy shellcheck git libcmocka-dev)
 	TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-timeout python3-pytest-xdist
-		ctdb iproute2 nftables spin samba-common-bin
-		samba smbclient samba-testsuite ethtool iptables)
+		ctdb iproute2 nftables spin procps samba samba-common-bin smbclient samba-testsuite
+		ethtool iptables)
 	BENCH_PACKAGES=(ctdb iproute2)
 }
 

@@ -20,7 +20,6 @@ struct database {
 	const char *name;
 	enum database_kind kind;
 	uint32_t flags;
-	bool wants_seqnum;
 	struct list jobs;
 	struct list tenant_jobs; /* Those that an exclusion cancels. */
 	struct ctdb_db_statistics counters;
@@ -44,6 +43,7 @@ struct database {
 	struct replica *replica;
 	struct commits *commits;
 	bool logged_unhealthy;
+	bool wants_seqnum;
 };
 
 struct databases {
