@@ -113,13 +113,24 @@ uint32_t members_leader(const struct members *members)
 				  : CTDB_UNKNOWN_PNN;
 }
 
+static bool have_all_caught_up(const struct members *members, const struct view *view)
+{
+	nodeset_for_each(pnn, view->members) {
+		if (machine_status_of(members->machine, pnn)->record.stamp < view->epoch) {
+			return false;
+		}
+	}
+	return true;
+}
+
 bool members_in_recovery(const struct members *members)
 {
 	const struct status *status = machine_status(members->machine);
 	const struct view *view = machine_view(members->machine);
 
 	return !is_serving(members) || !machine_is_settled(members->machine) ||
-	       status->replace == view->epoch || !nodeset_within(view->members, status->reach);
+	       status->replace == view->epoch || !nodeset_within(view->members, status->reach) ||
+	       !have_all_caught_up(members, view);
 }
 
 bool members_has_had_view(const struct members *members)

@@ -88,3 +88,8 @@ def test_planted_fault_is_caught_and_replays(name, tmp_path):
     file, original, faulty, failure = PLANTED[name]
     program = plant(tmp_path, f"server/database/{file}", original, faulty)
     expect_failure(program, failure, SEEDS, "--databases")
+
+
+@pytest.mark.parametrize("seed", [111624], ids=["the only copy left is of an unfinished round"])
+def test_rare_seed(seed):
+    assert run(SIM, "--databases", "--first", seed, "--seeds", 1).returncode == 0

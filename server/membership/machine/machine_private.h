@@ -33,6 +33,7 @@ struct survey {
 		      */
 	struct nodeset voting;
 	struct nodeset current;
+	bool guessed; /* All are there and none is current, so `current` are the least stale. */
 	enum verdict verdict;
 };
 

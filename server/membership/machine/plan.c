@@ -186,6 +186,7 @@ void plan_survey(const struct machine *m, struct nodeset group, const struct vie
 	}
 	if (overridden && nodeset_is_empty(survey->current)) {
 		survey->current = least_stale(m, survey);
+		survey->guessed = !survey->forced;
 	}
 	if (survey->rescue && !overridden) {
 		survey->verdict = m->settings.has_lock ? VERDICT_BAD_NOTE : VERDICT_NO_MAJORITY;
@@ -307,6 +308,8 @@ void plan_view(const struct machine *m, const struct survey *survey, struct view
 		nodeset_put(&view->lmasters, nodeset_first(view->active), true);
 	}
 	view->survivors = find_survivors(m, survey, view->active);
-	view->current = survey->current;
+	/* Equal stamps do not mean equal data, so none may go on alone before they have compared.
+	 */
+	view->current = survey->guessed ? NO_NODES : survey->current;
 	plan_votes(m, survey, view);
 }
