@@ -12,12 +12,27 @@
 
 #define LONGEST_STEP_MS 100
 
+#define TRANSACTION_LOCKS "g_lock.tdb"
+
 /* Less than membership's patience with an exclusion. */
 #define HAND_OVER_MS 2500
 
 static struct members *members_of(const struct databases *dbs)
 {
 	return dbs->settings.members;
+}
+
+/*
+ * A transaction lock that is lost with its holder's node comes back free, and nobody asks whether
+ * the holder lives. So it is not granted until the holder's last commit is settled (I30).
+ */
+static void review_serving(const struct database *db)
+{
+	const struct databases *dbs = db->dbs;
+
+	records_set_serving(db->records,
+			    dbs->serving &&
+				    (dbs->settled || strcmp(db->name, TRANSACTION_LOCKS) != 0));
 }
 
 void epochs_include(struct database *db)
@@ -32,8 +47,9 @@ void epochs_include(struct database *db)
 		commits_begin(db->commits, &dbs->roster);
 	} else if (nodeset_has(dbs->roster.active, dbs->pnn) && !dbs->evicting) {
 		db->used = true;
+		records_set_serving(db->records, false);
 		records_begin(db->records, &dbs->roster);
-		records_set_serving(db->records, dbs->serving);
+		review_serving(db);
 	}
 }
 
@@ -160,13 +176,10 @@ static void forget_clients(struct databases *dbs)
 
 static void set_serving(struct databases *dbs, bool serving)
 {
-	if (serving == dbs->serving) {
-		return;
-	}
 	dbs->serving = serving;
 	list_for_each(link, &dbs->all) {
 		if (database_of(link)->kind == DB_VOLATILE) {
-			records_set_serving(database_of(link)->records, serving);
+			review_serving(database_of(link));
 		}
 	}
 }
@@ -209,6 +222,7 @@ void epochs_review(struct databases *dbs)
 {
 	if (!dbs->settled && has_caught_up(dbs)) {
 		dbs->settled = true;
+		set_serving(dbs, dbs->serving);
 		mixed_on_caught_up(dbs);
 		members_caught_up(members_of(dbs), dbs->epoch);
 		if (dbs->watcher != NULL) {

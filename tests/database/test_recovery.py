@@ -256,6 +256,25 @@ def test_lock_that_is_held_for_ever_delays_only_its_chain(start_scene, attach):
     assert waiting.result() == b"at last"
 
 
+def test_transaction_lock_that_is_lost_with_its_node_waits_for_the_commit(start_scene, attach):
+    scene = start_scene()
+    victim, others = scene.cast("follower")
+    blocker, witness, sender = attach([scene[pnn] for pnn in [*others, victim]], PERSISTENT)
+    next_holder, = attach([scene[blocker.pnn]], PERSISTENT)
+    assert next_holder.transaction({b"key": b"first"}) == 1
+    sender.user.g_lock(b"transaction_db_0x%08x\0" % sender.id)
+    blocker.tdb.lock(b"key")
+    sender.user.ask(Control.TRANS3_COMMIT, sender.prepare({b"key": b"second"}))
+    wait_for("the commit on one node", lambda: witness.sequence_number() == 2)
+    scene[victim].kill()
+    locking = next_holder.user.begin.g_lock(b"transaction_db_0x%08x\0" % sender.id)
+    assert not locking.is_done(0.5)
+
+    blocker.tdb.unlock(b"key")
+    locking.result()
+    assert next_holder.commit({b"key": b"third"}) == 3
+
+
 def test_dead_client_exists_until_its_commit_is_settled(start_scene, attach):
     scene = start_scene()
     sender, asker, blocker = attach(scene.cluster, PERSISTENT)
