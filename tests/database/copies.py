@@ -1,4 +1,5 @@
 """One persistent database of a scene, seen from outside the daemons: its files and its health."""
+import signal
 import struct
 from contextlib import closing
 from pathlib import Path
@@ -7,7 +8,6 @@ from tests.support.database import (
     DB_PERSISTENT, PERSISTENT, SEQNUM_KEY, Record, db_id, rec_data, u32)
 from tests.support.libtdb import Tdb
 from tests.support.protocol import Client, Control
-from tests.support.tenant import process_state
 from tools.cluster import wait_for
 
 NAME = "secrets.tdb"
@@ -39,9 +39,17 @@ def write_backup(path, values):
         + b"".join(struct.pack("IIQ", 0, 1, len(record)) + record for record in records))
 
 
+def cannot_run(pid):
+    """A stopped process that is killed shows as running while the kernel takes it apart."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    status = dict(line.split(":", 1) for line in lines)
+    is_killed = int(status["ShdPnd"], 16) >> (signal.SIGKILL - 1) & 1
+    return status["State"].split()[0] in "TZ" or bool(is_killed)
+
+
 def assert_fenced(db):
     """Its user cannot run now, and never will again."""
-    assert not db.user.is_alive() or process_state(db.user.pid) in "TZ"
+    assert not db.user.is_alive() or cannot_run(db.user.pid)
     db.user.wait_killed()
 
 
