@@ -9,7 +9,7 @@ top = "."
 out = "build"
 
 PACKAGES = ["talloc", "tevent", "tdb", "libibverbs", "librdmacm", "popt", "jansson", "gnutls",
-            "nettle"]
+            "nettle", "libmnl"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wshadow", "-Wformat=2", "-Wvla",
             "-Wstrict-prototypes", "-Wmissing-prototypes"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -61,7 +61,7 @@ def build(bld: Any) -> None:
     program_per_file("examples", "examples/ibw_*.c", "ibwrapper")
     library("common", "common/*.c", "talloc tevent tdb nettle")
     library("client", "client/*.c", "common")
-    library("server", "server/**/*.c", "common ibwrapper gnutls")
+    library("server", "server/**/*.c", "common ibwrapper gnutls libmnl")
     program("bin/ctdbd", "server/main.c", "server popt")
     program("bin/ctdb", "client/cli/*.c", "client popt jansson")
     library("harness", "tests/harness/*.c", "client server popt jansson")

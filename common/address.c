@@ -121,3 +121,13 @@ struct address_text address_host_port(const union address *address)
 		 address_host(address).text, v6 ? "]" : "", address_port(address));
 	return out;
 }
+
+int address_compare(const union address *a, const union address *b)
+{
+	if (a->any.sa_family != b->any.sa_family) {
+		return a->any.sa_family < b->any.sa_family ? -1 : 1;
+	}
+	return a->any.sa_family == AF_INET
+		       ? memcmp(&a->v4.sin_addr, &b->v4.sin_addr, sizeof(a->v4.sin_addr))
+		       : memcmp(&a->v6.sin6_addr, &b->v6.sin6_addr, sizeof(a->v6.sin6_addr));
+}

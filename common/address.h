@@ -27,6 +27,9 @@ uint16_t address_port(const union address *address);
 union address address_with_port(const union address *address, uint16_t port);
 bool address_same_host(const union address *a, const union address *b);
 
+/* Orders hosts: IPv4 before IPv6, then by number. Ports do not count. */
+int address_compare(const union address *a, const union address *b);
+
 /* Whether an interface of this machine has the address. */
 bool address_is_local(const union address *address);
 

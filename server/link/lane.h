@@ -9,5 +9,9 @@ enum lane {
 	/* Only for a node that has shown STATUS_DATABASES: others do not know them. */
 	LANE_RECORDS, /* Volatile databases. */
 	LANE_COMMITS, /* Persistent and replicated ones. */
+
+	/* Likewise, for STATUS_FAILOVER. */
+	LANE_TAKEOVER, /* Who is to host which public address. */
+	LANE_TICKLES,  /* The connections to those. */
 	LANE_COUNT,
 };

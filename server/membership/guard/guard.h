@@ -82,3 +82,28 @@ typedef void (*guard_admitted_fn)(void *arg, int code);
  */
 int guard_admit(struct guard *guard, TALLOC_CTX *owner, int fd, pid_t pid, guard_admitted_fn fn,
 		void *arg);
+
+/*
+ * Public addresses. When the lease runs out, an exclusion begins or the daemon ends, the guard
+ * kills the launched script and takes all claimed addresses out of the kernel. That is a
+ * *withdrawal*, and it comes before `excluded` and before the guard's word.
+ */
+
+/* An address is claimed before a script may add it, and until it is gone. */
+void guard_claim(struct guard *guard, const union address *address, bool claimed);
+
+/* How many withdrawals have been reported. Each is followed by a call of `withdrawn`. */
+uint64_t guard_withdrawals(const struct guard *guard);
+
+/*
+ * For a script that may add an address. It leads the process group `group`, and waits for a line
+ * from the pipe `gate`, which the caller closes afterwards. The guard writes that line only if the
+ * lease holds and it has made no withdrawal beyond guard_withdrawals(). One script at a time.
+ */
+int guard_launch(struct guard *guard, pid_t group, int gate);
+
+/*
+ * That script has ended or been killed, and is not yet reaped. If the guard has refused or killed
+ * it, guard_withdrawals() has risen when this returns. It may call the handlers.
+ */
+void guard_land(struct guard *guard);

@@ -48,6 +48,10 @@ enum status_flag {
 	STATUS_NO_LEADER = 1 << 4,
 	STATUS_NO_LMASTER = 1 << 5,
 
+	/* What the event scripts say. Views do not depend on it. */
+	STATUS_UNHEALTHY = 1 << 6,
+	STATUS_FALTERING = 1 << 7, /* Other events than `monitor` have failed of late. */
+
 	STATUS_TENANT = 1 << 8,	       /* Its clients have been let in, and not excluded since. */
 	STATUS_LEASED = 1 << 9,	       /* It holds a lease. */
 	STATUS_CLEAR = 1 << 10,	       /* No lease of its granting stands against `following`. */
@@ -61,6 +65,7 @@ enum status_flag {
 	STATUS_DATABASES = 1 << 18,    /* Its release has databases. */
 	STATUS_DATA_TROUBLE = 1 << 19, /* It cannot keep them. STATUS_DISK_TROUBLE is set too. */
 	STATUS_UNPROVEN = 1 << 20,     /* It may have become current without having them. */
+	STATUS_FAILOVER = 1 << 21,     /* Its release has public addresses. */
 
 	STATUS_INACTIVE = STATUS_STOPPED | STATUS_BANNED | STATUS_LEAVING,
 	STATUS_SICK = STATUS_DISK_TROUBLE | STATUS_LOCK_SHARED | STATUS_FENCE_STUCK,
