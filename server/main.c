@@ -189,7 +189,8 @@ static int start_parts(struct daemon *d, struct error *error)
 		return ret;
 	}
 	clients.databases = d->databases;
-	return clients_new(d, d->paths->socket, &clients, &d->clients, error);
+	ret = clients_new(d, d->paths->socket, &clients, &d->clients, error);
+	return ret != 0 ? ret : members_join(d->members, error);
 }
 
 static int run(struct daemon *d, struct error *error)

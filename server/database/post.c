@@ -14,7 +14,7 @@
 #define MESSAGE_LIMIT (4096 * MIB)
 
 #define FIRST_LANE LANE_RECORDS
-#define LANES (LANE_COUNT - FIRST_LANE)
+#define LANES (LANE_COMMITS + 1 - FIRST_LANE)
 
 struct head {
 	uint32_t length;
@@ -298,7 +298,7 @@ static void on_changed(void *arg, uint32_t pnn, bool up)
 			drop_early(post, early);
 		}
 	}
-	for (enum lane lane = FIRST_LANE; lane < LANE_COUNT; lane++) {
+	for (enum lane lane = FIRST_LANE; lane <= LANE_COMMITS; lane++) {
 		nodeset_put(&post->full[lane - FIRST_LANE], pnn, false);
 		route_of(post, pnn, lane)->broken = true;
 	}

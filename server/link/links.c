@@ -28,6 +28,7 @@ struct links {
 	struct timer *keepalive;
 	uint64_t keepalive_ms;
 	struct log_limit strangers;
+	bool started;
 };
 
 static struct watcher *watcher_of(struct list *link)
@@ -115,7 +116,7 @@ static bool on_accept(void *arg, struct connection *connection)
 	struct links *links = arg;
 	struct peer *peer = peer_of(links, nodes_find(links->nodes, &connection->peer));
 
-	if (peer == NULL && log_limit_allows(&links->strangers)) {
+	if (peer == NULL && links->started && log_limit_allows(&links->strangers)) {
 		log_warning("Refused a connection from %s, which is not another node in the nodes "
 			    "file",
 			    address_host(&connection->peer).text);
@@ -216,7 +217,7 @@ static int listen_on_own_address(struct links *links, struct error *error)
 	return ret;
 }
 
-int links_set_nodes(struct links *links, const struct ctdb_node_map *nodes, struct error *error)
+static int tend_peers(struct links *links, struct error *error)
 {
 	static const struct peer_handlers handlers = {
 		.terms = on_terms,
@@ -225,9 +226,8 @@ int links_set_nodes(struct links *links, const struct ctdb_node_map *nodes, stru
 		.packet = on_packet,
 		.room = on_room,
 	};
-	struct bytes bytes = node_map_bytes(nodes);
+	const struct ctdb_node_map *nodes = links->nodes;
 
-	memcpy(links->nodes, bytes.data, bytes.size);
 	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
 		struct peer **peer = &links->peers[pnn];
 
@@ -243,6 +243,20 @@ int links_set_nodes(struct links *links, const struct ctdb_node_map *nodes, stru
 		}
 	}
 	return 0;
+}
+
+int links_start(struct links *links, struct error *error)
+{
+	links->started = true;
+	return tend_peers(links, error);
+}
+
+int links_set_nodes(struct links *links, const struct ctdb_node_map *nodes, struct error *error)
+{
+	struct bytes bytes = node_map_bytes(nodes);
+
+	memcpy(links->nodes, bytes.data, bytes.size);
+	return links->started ? tend_peers(links, error) : 0;
 }
 
 const struct ctdb_node_map *links_nodes(const struct links *links)

@@ -41,9 +41,10 @@ struct links_handlers {
 	void (*room)(void *arg, uint32_t pnn, enum lane lane);
 };
 
-/* Listens, and starts to dial. */
+/* Takes this node's address. Until links_start() it dials nobody, and hangs up on all. */
 int links_new(TALLOC_CTX *mem_ctx, const struct links_settings *settings, struct links **links,
 	      struct error *error);
+int links_start(struct links *links, struct error *error);
 
 /* Calls `handlers` until `owner` is freed, after those that were added earlier. */
 int links_watch(struct links *links, TALLOC_CTX *owner, const struct links_handlers *handlers,

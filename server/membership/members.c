@@ -74,7 +74,7 @@ static void on_soon(UNUSED struct tevent_context *ev, UNUSED struct tevent_immed
 
 void members_step_soon(struct members *members)
 {
-	if (!members->scheduled) {
+	if (members->joining && !members->scheduled) {
 		members->scheduled = true;
 		tevent_schedule_immediate(members->soon, timers_events(members->settings.timers),
 					  on_soon, members);
@@ -212,9 +212,15 @@ int members_new(TALLOC_CTX *mem_ctx, const struct members_settings *settings,
 		talloc_free(m);
 		return ret;
 	}
-	members_step_soon(m);
 	*members = m;
 	return 0;
+}
+
+int members_join(struct members *members, struct error *error)
+{
+	members->joining = true;
+	members_step_soon(members);
+	return links_start(members->settings.links, error);
 }
 
 void members_close(struct members *members)

@@ -28,6 +28,9 @@ typedef void (*members_changed_fn)(void *arg, bool new_view);
 int members_new(TALLOC_CTX *mem_ctx, const struct members_settings *settings,
 		struct members **members, struct error *error);
 
+/* Until this call the node has no contact with others, and forms no view. */
+int members_join(struct members *members, struct error *error);
+
 /* Has the clients killed and the other nodes told. After this the members can only be freed. */
 void members_close(struct members *members);
 

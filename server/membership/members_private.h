@@ -26,7 +26,7 @@ struct members {
 
 	struct timer *wake;
 	struct tevent_immediate *soon;
-	bool scheduled;
+	bool joining, scheduled;
 
 	struct list watchers;
 

@@ -10,6 +10,7 @@ struct iface {
 	struct iface_name name;
 	bool link_up;
 	uint32_t hosted; /* Addresses that are on it. */
+	uint32_t users;	 /* Those, and the addresses that list it. */
 	struct list link;
 };
 
@@ -44,3 +45,22 @@ struct public_ip *pool_at(const struct pool *pool, size_t index);
 
 /* Ignores the port. NULL if this node does not list the address. */
 struct public_ip *pool_find(const struct pool *pool, const union address *address);
+
+/* Adds the address, or lists it anew. Gives ENOSPC beyond MAX_PUBLIC_ADDRESSES, or ENOMEM. */
+int pool_put(struct pool *pool, const struct public_address *listed);
+
+/* Frees the addresses that are deleted and free. Returns whether there were any. */
+bool pool_sweep(struct pool *pool);
+
+/* Of struct iface, oldest first. An interface lasts while an address lists it or is on it. */
+const struct list *pool_ifaces(const struct pool *pool);
+struct iface *pool_find_iface(const struct pool *pool, const char *name);
+
+/* Of the address's interfaces that are up, the one that has the fewest; NULL if all are down. */
+struct iface *pool_choose_iface(const struct pool *pool, const struct public_ip *ip);
+
+/* Whether the address is on an interface that it lists, and that is up. */
+bool pool_is_well_placed(const struct public_ip *ip);
+
+/* Sets `ip->iface`; NULL takes the address off. */
+void pool_place(struct public_ip *ip, struct iface *iface);
