@@ -283,15 +283,19 @@ static int run_wipedb(struct cli *cli, char **args)
 
 static const struct command commands[] = {
 	{ "backupdb", "DB FILE", "write a database to a backup file", .run = run_backupdb,
-	  .min_args = 2, .max_args = 2, .reach = LOCAL_NODE },
+	  .min_args = 2, .max_args = 2, .reach = LOCAL_NODE,
+	  .example = "ctdb backupdb secrets.tdb secrets.backup" },
 	{ "backupall", "DIRECTORY", "back up every persistent database", .run = run_backupall,
-	  .min_args = 1, .max_args = 1, .reach = LOCAL_NODE },
+	  .min_args = 1, .max_args = 1, .reach = LOCAL_NODE,
+	  .example = "ctdb backupall /var/backups/ctdb" },
 	{ "dumpdbbackup", "FILE", "check a backup file and list its records",
-	  .run = run_dumpdbbackup, .min_args = 1, .max_args = 1, .reach = OFFLINE },
+	  .run = run_dumpdbbackup, .min_args = 1, .max_args = 1, .reach = OFFLINE,
+	  .example = "ctdb dumpdbbackup secrets.backup" },
 	{ "restoredb", "FILE [NAME]", "replace a database's content with a backup",
-	  .run = run_restoredb, .min_args = 1, .max_args = 2, .reach = LOCAL_NODE },
+	  .run = run_restoredb, .min_args = 1, .max_args = 2, .reach = LOCAL_NODE,
+	  .example = "ctdb restoredb secrets.backup" },
 	{ "wipedb", "DB", "delete all records of a database", .run = run_wipedb, .min_args = 1,
-	  .max_args = 1, .reach = LOCAL_NODE },
+	  .max_args = 1, .reach = LOCAL_NODE, .example = "ctdb wipedb notes.tdb" },
 };
 
 const struct command_group backups_group = { "Backups", commands, ARRAY_SIZE(commands) };

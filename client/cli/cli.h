@@ -23,6 +23,7 @@ struct cli {
 
 enum command_reach {
 	ANY_NODE,
+	ALL_NODES,  /* Sets something, so -n may also be `all`: it then runs once for each node. */
 	LOCAL_NODE, /* -n may name only the local node. */
 	OFFLINE,    /* Needs no daemon, and takes no -n. */
 };
@@ -33,6 +34,7 @@ struct command {
 	const char *name;
 	const char *arguments; /* As the help shows them. */
 	const char *summary;
+	const char *example; /* A whole command line. */
 
 	/* `args` ends with NULL. Returns 0, or an errno with the cause in `cli->error`. */
 	int (*run)(struct cli *cli, char **args);

@@ -17,9 +17,9 @@ static int run_version(struct cli *cli, UNUSED char **args)
 
 static const struct command commands[] = {
 	{ "version", "", "print the version of this program", .run = run_version, .reach = OFFLINE,
-	  .has_json = true },
+	  .has_json = true, .example = "ctdb -j version" },
 	{ "help", "[COMMAND]", "describe one command, or list all", .run = commands_help,
-	  .max_args = 1, .reach = OFFLINE },
+	  .max_args = 1, .reach = OFFLINE, .example = "ctdb help setvar" },
 };
 
 static const struct command_group program_group = { "This program", commands,
@@ -65,6 +65,8 @@ static void print_details(const struct command *command)
 {
 	static const char *const reaches[] = {
 		[ANY_NODE] = "Asks the local node, or the one that -n names.",
+		[ALL_NODES] =
+			"Acts on the local node, on the one that -n names, or with -n all on each.",
 		[LOCAL_NODE] = "Asks the local node only.",
 		[OFFLINE] = "Works without a daemon.",
 	};
@@ -76,6 +78,7 @@ static void print_details(const struct command *command)
 	if (command->has_json) {
 		puts("Prints JSON with -j.");
 	}
+	printf("\nExample:\n  %s\n", command->example);
 }
 
 int commands_help(struct cli *cli, char **args)

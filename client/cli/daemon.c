@@ -153,14 +153,19 @@ static int run_shutdown(struct cli *cli, UNUSED char **args)
 }
 
 static const struct command commands[] = {
-	{ "ping", "", "time one request, and count the daemon's clients", .run = run_ping },
-	{ "uptime", "", "show when the daemon started and last recovered", .run = run_uptime },
-	{ "getpid", "", "print the daemon's process id", .run = run_getpid },
+	{ "ping", "", "time one request, and count the daemon's clients", .run = run_ping,
+	  .example = "ctdb -n 1 ping" },
+	{ "uptime", "", "show when the daemon started and last recovered", .run = run_uptime,
+	  .example = "ctdb -n 1 uptime" },
+	{ "getpid", "", "print the daemon's process id", .run = run_getpid,
+	  .example = "ctdb getpid" },
 	{ "runstate", "[STATE...]", "print the run state; exit with 1 if it is none of these",
-	  .run = run_runstate, .max_args = ANY_NUMBER },
+	  .run = run_runstate, .max_args = ANY_NUMBER, .example = "ctdb runstate startup running" },
 	{ "process-exists", "PID [SRVID]", "tell whether a process is a client, and has this srvid",
-	  .run = run_process_exists, .min_args = 1, .max_args = 2 },
-	{ "shutdown", "", "end the daemon", .run = run_shutdown },
+	  .run = run_process_exists, .min_args = 1, .max_args = 2,
+	  .example = "ctdb -n 1 process-exists 4711" },
+	{ "shutdown", "", "end the daemon", .run = run_shutdown, .reach = ALL_NODES,
+	  .example = "ctdb -n all shutdown" },
 };
 
 const struct command_group daemon_group = { "One daemon", commands, ARRAY_SIZE(commands) };

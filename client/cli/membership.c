@@ -193,13 +193,16 @@ static int run_reloadnodes(struct cli *cli, UNUSED char **args)
 }
 
 static const struct command commands[] = {
-	{ "leader", "", "print the number of the leader, or UNKNOWN", .run = run_leader },
-	{ "recover", "", "form a new view, and wait for it", .run = run_recover },
+	{ "leader", "", "print the number of the leader, or UNKNOWN", .run = run_leader,
+	  .example = "ctdb leader" },
+	{ "recover", "", "form a new view, and wait for it", .run = run_recover,
+	  .example = "ctdb recover" },
 	{ "reloadnodes", "", "have all nodes go by the edited nodes file", .run = run_reloadnodes,
-	  .reach = LOCAL_NODE },
-	{ "getreclock", "", "print the cluster lock, if there is one", .run = run_getreclock },
+	  .reach = LOCAL_NODE, .example = "ctdb reloadnodes" },
+	{ "getreclock", "", "print the cluster lock, if there is one", .run = run_getreclock,
+	  .example = "ctdb getreclock" },
 	{ "force-quorum", "", "serve without the absent nodes, which must be down",
-	  .run = run_force_quorum, .reach = LOCAL_NODE },
+	  .run = run_force_quorum, .reach = LOCAL_NODE, .example = "ctdb force-quorum" },
 };
 
 const struct command_group membership_group = { "Membership", commands, ARRAY_SIZE(commands) };

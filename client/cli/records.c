@@ -123,17 +123,19 @@ static int run_pushrecord(struct cli *cli, char **args)
 
 static const struct command commands[] = {
 	{ "catdb", "DB", "list the records of the whole cluster", .run = run_catdb, .min_args = 1,
-	  .max_args = 1, .reach = LOCAL_NODE },
+	  .max_args = 1, .reach = LOCAL_NODE, .example = "ctdb catdb locking.tdb" },
 	{ "cattdb", "DB", "list the records in this node's file", .run = run_cattdb, .min_args = 1,
-	  .max_args = 1, .reach = LOCAL_NODE },
+	  .max_args = 1, .reach = LOCAL_NODE, .example = "ctdb cattdb locking.tdb" },
 	{ "readkey", "DB KEY [readonly]", "print a volatile record", .run = run_readkey,
-	  .min_args = 2, .max_args = 3, .reach = LOCAL_NODE },
+	  .min_args = 2, .max_args = 3, .reach = LOCAL_NODE,
+	  .example = "ctdb readkey test.tdb colour" },
 	{ "writekey", "DB KEY VALUE", "write a volatile record", .run = run_writekey, .min_args = 3,
-	  .max_args = 3, .reach = LOCAL_NODE },
+	  .max_args = 3, .reach = LOCAL_NODE, .example = "ctdb writekey test.tdb colour green" },
 	{ "deletekey", "DB KEY", "delete a volatile record", .run = run_writekey, .min_args = 2,
-	  .max_args = 2, .reach = LOCAL_NODE },
+	  .max_args = 2, .reach = LOCAL_NODE, .example = "ctdb deletekey test.tdb colour" },
 	{ "pushrecord", "DB KEY VALUE", "write a volatile record, and copy it to all nodes",
-	  .run = run_pushrecord, .min_args = 3, .max_args = 3, .reach = LOCAL_NODE },
+	  .run = run_pushrecord, .min_args = 3, .max_args = 3, .reach = LOCAL_NODE,
+	  .example = "ctdb pushrecord test.tdb colour green" },
 };
 
 const struct command_group records_group = { "Records", commands, ARRAY_SIZE(commands) };

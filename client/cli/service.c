@@ -142,18 +142,26 @@ static int run_setlmasterrole(struct cli *cli, char **args)
 }
 
 static const struct command commands[] = {
-	{ "stop", "", "take the node out of service, ending its Samba processes", .run = run_stop },
-	{ "continue", "", "bring a stopped node back", .run = run_continue },
-	{ "ban", "SECONDS", "like stop, for a time", .run = run_ban, .min_args = 1, .max_args = 1 },
-	{ "unban", "", "lift a ban", .run = run_unban },
-	{ "disable", "", "mark the node as disabled; it stays a member", .run = run_disable },
-	{ "enable", "", "remove that mark", .run = run_enable },
+	{ "stop", "", "take the node out of service, ending its Samba processes", .run = run_stop,
+	  .reach = ALL_NODES, .example = "ctdb -n 2 stop" },
+	{ "continue", "", "bring a stopped node back", .run = run_continue, .reach = ALL_NODES,
+	  .example = "ctdb -n 2 continue" },
+	{ "ban", "SECONDS", "like stop, for a time", .run = run_ban, .min_args = 1, .max_args = 1,
+	  .reach = ALL_NODES, .example = "ctdb -n 2 ban 300" },
+	{ "unban", "", "lift a ban", .run = run_unban, .reach = ALL_NODES,
+	  .example = "ctdb -n all unban" },
+	{ "disable", "", "mark the node as disabled; it stays a member", .run = run_disable,
+	  .reach = ALL_NODES, .example = "ctdb -n 2 disable" },
+	{ "enable", "", "remove that mark", .run = run_enable, .reach = ALL_NODES,
+	  .example = "ctdb -n all enable" },
 	{ "getcapabilities", "", "show the roles that the node may play",
-	  .run = run_getcapabilities },
+	  .run = run_getcapabilities, .example = "ctdb -n 1 getcapabilities" },
 	{ "setleaderrole", "on|off", "let the node lead, or only if no other may",
-	  .run = run_setleaderrole, .min_args = 1, .max_args = 1 },
+	  .run = run_setleaderrole, .min_args = 1, .max_args = 1, .reach = ALL_NODES,
+	  .example = "ctdb -n 2 setleaderrole off" },
 	{ "setlmasterrole", "on|off", "put the node into the vnn map, or leave it out",
-	  .run = run_setlmasterrole, .min_args = 1, .max_args = 1 },
+	  .run = run_setlmasterrole, .min_args = 1, .max_args = 1, .reach = ALL_NODES,
+	  .example = "ctdb -n 2 setlmasterrole off" },
 };
 
 const struct command_group service_group = { "A node's service", commands, ARRAY_SIZE(commands) };

@@ -93,13 +93,18 @@ static int run_listvars(struct cli *cli, UNUSED char **args)
 }
 
 static const struct command commands[] = {
-	{ "getdebug", "", "print the daemon's log level", .run = run_getdebug },
+	{ "getdebug", "", "print the daemon's log level", .run = run_getdebug,
+	  .example = "ctdb -n 1 getdebug" },
 	{ "setdebug", "LEVEL", "log at ERROR, WARNING, NOTICE, INFO or DEBUG", .run = run_setdebug,
-	  .min_args = 1, .max_args = 1 },
-	{ "listvars", "", "print every tunable", .run = run_listvars },
-	{ "getvar", "NAME", "print one tunable", .run = run_getvar, .min_args = 1, .max_args = 1 },
+	  .min_args = 1, .max_args = 1, .reach = ALL_NODES,
+	  .example = "ctdb -n all setdebug INFO" },
+	{ "listvars", "", "print every tunable", .run = run_listvars,
+	  .example = "ctdb -n 1 listvars" },
+	{ "getvar", "NAME", "print one tunable", .run = run_getvar, .min_args = 1, .max_args = 1,
+	  .example = "ctdb getvar MonitorInterval" },
 	{ "setvar", "NAME VALUE", "change a tunable until the daemon ends", .run = run_setvar,
-	  .min_args = 2, .max_args = 2 },
+	  .min_args = 2, .max_args = 2, .reach = ALL_NODES,
+	  .example = "ctdb -n all setvar MonitorInterval 5" },
 };
 
 const struct command_group settings_group = { "Settings", commands, ARRAY_SIZE(commands) };

@@ -174,8 +174,10 @@ static int run_statisticsreset(struct cli *cli, UNUSED char **args)
 }
 
 static const struct command commands[] = {
-	{ "statistics", "", "show the daemon's counters", .run = run_statistics },
-	{ "statisticsreset", "", "start the counters again from zero", .run = run_statisticsreset },
+	{ "statistics", "", "show the daemon's counters", .run = run_statistics,
+	  .example = "ctdb -X statistics" },
+	{ "statisticsreset", "", "start the counters again from zero", .run = run_statisticsreset,
+	  .reach = ALL_NODES, .example = "ctdb -n all statisticsreset" },
 };
 
 const struct command_group statistics_group = { "Statistics", commands, ARRAY_SIZE(commands) };

@@ -427,12 +427,13 @@ static int run_pnn(struct cli *cli, UNUSED char **args)
 
 static const struct command commands[] = {
 	{ "status", "", "show every node, the generation and the leader", .run = run_status,
-	  .has_json = true },
+	  .has_json = true, .example = "ctdb -n 1 status" },
 	{ "nodestatus", "[all|PNN,...]", "show nodes, and exit with their flags",
-	  .run = run_nodestatus, .max_args = 1 },
+	  .run = run_nodestatus, .max_args = 1, .example = "ctdb nodestatus 0,2" },
 	{ "listnodes", "", "print the addresses in the nodes file", .run = run_listnodes,
-	  .reach = OFFLINE },
-	{ "pnn", "", "print the number of this node", .run = run_pnn, .reach = LOCAL_NODE },
+	  .reach = OFFLINE, .example = "ctdb -X listnodes" },
+	{ "pnn", "", "print the number of this node", .run = run_pnn, .reach = LOCAL_NODE,
+	  .example = "ctdb pnn" },
 };
 
 const struct command_group status_group = { "The cluster", commands, ARRAY_SIZE(commands) };

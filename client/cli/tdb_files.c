@@ -118,9 +118,11 @@ static int run_tstore(struct cli *cli, char **args)
 
 static const struct command commands[] = {
 	{ "tfetch", "FILE KEY [OUT]", "print a record of a TDB file", .run = run_tfetch,
-	  .min_args = 2, .max_args = 3, .reach = OFFLINE },
+	  .min_args = 2, .max_args = 3, .reach = OFFLINE,
+	  .example = "ctdb tfetch copy.tdb colour" },
 	{ "tstore", "FILE KEY VALUE [RSN [DMASTER [FLAGS]]]", "write a record to a TDB file",
-	  .run = run_tstore, .min_args = 3, .max_args = 6, .reach = OFFLINE },
+	  .run = run_tstore, .min_args = 3, .max_args = 6, .reach = OFFLINE,
+	  .example = "ctdb tstore copy.tdb colour green" },
 };
 
 const struct command_group tdb_files_group = { "TDB files", commands, ARRAY_SIZE(commands) };

@@ -146,13 +146,14 @@ static int run_ptrans(struct cli *cli, char **args)
 
 static const struct command commands[] = {
 	{ "pfetch", "DB KEY", "print a persistent record", .run = run_pfetch, .min_args = 2,
-	  .max_args = 2, .reach = LOCAL_NODE },
+	  .max_args = 2, .reach = LOCAL_NODE, .example = "ctdb pfetch notes.tdb colour" },
 	{ "pstore", "DB KEY VALUE", "write a persistent record", .run = run_pstore, .min_args = 3,
-	  .max_args = 3, .reach = LOCAL_NODE },
+	  .max_args = 3, .reach = LOCAL_NODE, .example = "ctdb pstore notes.tdb colour 0x00ff00" },
 	{ "pdelete", "DB KEY", "delete a persistent record", .run = run_pstore, .min_args = 2,
-	  .max_args = 2, .reach = LOCAL_NODE },
+	  .max_args = 2, .reach = LOCAL_NODE, .example = "ctdb pdelete notes.tdb colour" },
 	{ "ptrans", "DB [FILE]", "commit lines of \"KEY\" \"VALUE\", all or none",
-	  .run = run_ptrans, .min_args = 1, .max_args = 2, .reach = LOCAL_NODE },
+	  .run = run_ptrans, .min_args = 1, .max_args = 2, .reach = LOCAL_NODE,
+	  .example = "ctdb ptrans notes.tdb changes.txt" },
 };
 
 const struct command_group transactions_group = { "Transactions", commands, ARRAY_SIZE(commands) };

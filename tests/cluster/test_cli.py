@@ -222,7 +222,9 @@ def test_help_and_the_manual_have_every_command_and_option(offline):
     manual = (TOP / "doc/ctdb.md").read_text()
     assert [word for word in commands + options if f"`{word}" not in manual] == []
     for command in commands:
-        assert output(offline, "help", command).startswith(f"usage: ctdb {command}")
+        details = output(offline, "help", command)
+        assert details.startswith(f"usage: ctdb {command}")
+        assert re.search(rf"\nExample:\n  .*ctdb (.+ )?{command}\b.*\n$", details), details
 
 
 @pytest.mark.parametrize("line, cause", [
