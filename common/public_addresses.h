@@ -4,7 +4,7 @@
 #include <talloc.h>
 
 #include "common/address.h"
-#include "common/error.h"
+#include "common/findings.h"
 
 #define MAX_PUBLIC_ADDRESSES 16384
 #define MAX_ADDRESS_IFACES 16
@@ -43,3 +43,8 @@ struct home_node {
 
 int home_nodes_load(TALLOC_CTX *mem_ctx, const char *etc, struct home_node **list,
 		    struct error *error);
+
+/* The same, but they note every problem and give the good lines. NULL is an error, too. */
+struct public_address *public_addresses_read(TALLOC_CTX *mem_ctx, const char *etc,
+					     struct findings *findings);
+struct home_node *home_nodes_read(TALLOC_CTX *mem_ctx, const char *etc, struct findings *findings);

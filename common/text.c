@@ -167,12 +167,7 @@ char *text_trim(char *text)
 
 char *text_cut_comment(char *text)
 {
-	for (char *c = text; *c != '\0'; c++) {
-		if (isspace((unsigned char)c[0]) && c[1] == '#') {
-			*c = '\0';
-			break;
-		}
-	}
+	text[strcspn(text, "#;")] = '\0';
 	return text_trim(text);
 }
 

@@ -38,7 +38,7 @@ char *text_next_line(char **rest);
 /* Removes the white space around `text`, in place. */
 char *text_trim(char *text);
 
-/* Ends `text` at a # that follows white space, and trims it. */
+/* Ends `text` at the first # or ;, and trims it. For values that can hold neither. */
 char *text_cut_comment(char *text);
 
 /* A whole, non-negative number with an optional C prefix (0x, 0), at most `max`. */
