@@ -57,6 +57,7 @@ static void on_report(void *arg, const struct copy_report *report)
 	}
 	commits_reported(db->commits, report);
 	log_health(db);
+	checkup_on_report(db);
 	epochs_review(db->dbs);
 }
 
@@ -77,7 +78,7 @@ int copied_open(struct database *db, struct error *error)
 		return error_no_memory(error);
 	}
 	if (db->dbs->state != EPOCH_RUNNING) {
-		commits_open(db->commits);
+		checkup_open(db);
 	}
 	return 0;
 }

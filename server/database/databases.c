@@ -72,6 +72,13 @@ static void on_lost(void *arg)
 static void on_clerk_lost(void *arg, const char *reason)
 {
 	trouble_raise(arg, reason);
+	checkup_on_clerk_lost(arg);
+}
+
+static void on_clerk_overdue(void *arg, const char *reason)
+{
+	trouble_on_overdue(arg, reason);
+	checkup_on_overdue(arg);
 }
 
 static void on_vacuum_tick(void *arg)
@@ -135,7 +142,7 @@ static int assemble(struct databases *dbs)
 		.pnn = dbs->pnn,
 		.patience_ms = MAX(PATIENCE_TIMEOUTS * settings->config->failure_timeout_ms,
 				   SHORTEST_PATIENCE_MS),
-		.overdue = trouble_on_overdue,
+		.overdue = on_clerk_overdue,
 		.lost = on_clerk_lost,
 		.arg = dbs,
 	};
@@ -146,7 +153,8 @@ static int assemble(struct databases *dbs)
 	dbs->vacuum_tick = timer_new(dbs, settings->timers, on_vacuum_tick, dbs);
 	dbs->seqnum_tick = timer_new(dbs, settings->timers, on_seqnum_tick, dbs);
 	if (dbs->by_id == NULL || dbs->post == NULL || dbs->clerk == NULL ||
-	    dbs->vacuum_tick == NULL || dbs->seqnum_tick == NULL || trouble_start(dbs) != 0) {
+	    dbs->vacuum_tick == NULL || dbs->seqnum_tick == NULL || trouble_start(dbs) != 0 ||
+	    checkup_start(dbs) != 0) {
 		return ENOMEM;
 	}
 	databases_retune(dbs);

@@ -2,6 +2,7 @@
  * This node's databases: the two machines, wired to files, links and membership.
  *
  *   databases.c  the messages and timers that all databases share
+ *   checkup.c    the check of the persistent files at the start
  *   epochs.c     what a new view and an exclusion mean for them
  *   mixed.c      views with nodes of the release that has no databases
  *   catalog.c    which databases there are, on which all members agree
@@ -33,6 +34,12 @@ struct databases_settings {
 /* Begins to open and check the persistent databases on disk. */
 int databases_new(TALLOC_CTX *mem_ctx, const struct databases_settings *settings,
 		  struct databases **databases, struct error *error);
+
+/*
+ * Calls `fn` once, from the event loop, when those files have been checked and the damaged ones
+ * renewed, or when it is clear that this fails or hangs. It needs no view.
+ */
+void databases_when_checked(struct databases *dbs, void (*fn)(void *arg), void *arg);
 
 /* Whether no commit of a dead process of that node can still surprise the clients here (I30). */
 bool databases_are_settled(const struct databases *dbs, uint32_t pnn);

@@ -29,6 +29,9 @@ struct database {
 	bool confirmed;		   /* All members have had it, so clients may know it. */
 	bool usable;		   /* Since this node's clients were let in. */
 
+	/* checkup.c */
+	bool unchecked;
+
 	/* volatile.c */
 	const char *path;
 	struct shelf *shelf;
@@ -59,6 +62,15 @@ struct databases {
 	struct timer *vacuum_tick, *seqnum_tick;
 	uint64_t vacuum_ms, seqnum_ms;
 	unsigned vacuum_ticks;
+
+	/* checkup.c */
+	struct {
+		struct timer *review;
+		unsigned rounds;
+		bool interrupted;
+		void (*fn)(void *arg);
+		void *arg;
+	} checkup;
 
 	/* epochs.c */
 	uint64_t epoch; /* Of the last view. */
@@ -126,6 +138,13 @@ static inline enum lane lane_of(enum database_kind kind)
 void databases_tell(struct databases *dbs, struct nodeset nodes, struct post_address to,
 		    struct bytes message);
 
+/* checkup.c */
+int checkup_start(struct databases *dbs);
+void checkup_open(struct database *db);
+void checkup_on_report(struct database *db);
+void checkup_on_overdue(struct databases *dbs);
+void checkup_on_clerk_lost(struct databases *dbs);
+
 /* epochs.c */
 int epochs_start(struct databases *dbs);
 void epochs_include(struct database *db);
@@ -160,7 +179,7 @@ void detach_on_answer(struct databases *dbs, const struct post_address *from);
 /* trouble.c */
 int trouble_start(struct databases *dbs);
 void trouble_raise(struct databases *dbs, const char *reason);
-void trouble_on_overdue(void *arg, const char *reason);
+void trouble_on_overdue(struct databases *dbs, const char *reason);
 
 /* volatile.c */
 int volatile_open(struct database *db, struct error *error);

@@ -71,10 +71,8 @@ void trouble_raise(struct databases *dbs, const char *reason)
 	publish(dbs);
 }
 
-void trouble_on_overdue(void *arg, const char *reason)
+void trouble_on_overdue(struct databases *dbs, const char *reason)
 {
-	struct databases *dbs = arg;
-
 	if (reason != NULL) {
 		log_error("This node steps out, as it holds up the others: %s", reason);
 	} else if (dbs->overdue.text[0] != '\0' && !dbs->tenant) {
