@@ -7,7 +7,7 @@ import pytest
 
 from tools.cluster import SANITIZED, TOP
 
-pytest_plugins = ["tests.support.clusters", "tests.support.scenes"]
+pytest_plugins = ["tests.support.clusters", "tests.support.scenes", "tests.support.sites"]
 
 
 class CaseFailed(Exception):

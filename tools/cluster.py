@@ -55,6 +55,7 @@ class Node:
         self.socket = base / "run/ctdbd.socket"
         self.log_file = base / "log"
         self.prefix: list[str] = []  # Goes before the daemon's command, as `ip netns exec` does.
+        self.cli_prefix: list[str] = []
         self.process: subprocess.Popen[bytes] | None = None
         self.env = {name: value for name, value in os.environ.items()
                     if not name.startswith("CTDB_")}
@@ -122,17 +123,20 @@ class Node:
         return self.log_file.read_text(errors="replace") if self.log_file.exists() else ""
 
     def ctdb(self, *args: object, program: Path | None = None) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([program or self.cli, *map(str, args)], env=self.env, text=True,
-                              stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        return subprocess.run([*self.cli_prefix, program or self.cli, *map(str, args)],
+                              env=self.env, text=True, stdin=subprocess.DEVNULL,
+                              capture_output=True, check=False)
 
 
 class Cluster:
     """Writes the nodes' directories below `directory`. As a context, it stops what it started."""
 
+    node_type = Node
+
     def __init__(self, directory: Path, addresses: Sequence[str], settings: Settings | None = None,
                  tunables: Mapping[str, int] | None = None, ctdbd: Path = RELEASE / "ctdbd",
                  ctdb: Path = RELEASE / "ctdb") -> None:
-        self.nodes = [Node(directory / f"node{pnn}", pnn, address, ctdbd, ctdb)
+        self.nodes = [self.node_type(directory / f"node{pnn}", pnn, address, ctdbd, ctdb)
                       for pnn, address in enumerate(addresses)]
         for node in self.nodes:
             node.configure(settings or {})
