@@ -123,7 +123,7 @@ static void give_way(struct database *db, uint32_t pnn, const char *name)
 		    db->name, pnn, name);
 	members_replace_view(db->dbs->settings.members);
 	if (db->kind == DB_VOLATILE) {
-		detach_here(db, NO_NODE);
+		detach_here(db);
 	} else {
 		catalog_remove(db, "the database has given way to another with the same id");
 	}

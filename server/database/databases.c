@@ -175,6 +175,7 @@ int databases_new(TALLOC_CTX *mem_ctx, const struct databases_settings *settings
 	list_init(&dbs->all);
 	list_init(&dbs->attaches);
 	list_init(&dbs->detaches);
+	list_init(&dbs->disposals);
 	talloc_set_destructor(dbs, databases_destructor);
 	ret = assemble(dbs) == 0 ? catalog_load(dbs, error) : error_no_memory(error);
 	if (ret != 0) {

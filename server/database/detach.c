@@ -17,20 +17,21 @@ struct detach {
 };
 
 struct disposal {
+	struct list link;
 	struct databases *dbs;
+	uint32_t db_id;
 	struct shelf *shelf;
 	struct timer *retry;
-	uint64_t epoch;
-	struct post_address asker;
+	struct nodeset askers; /* Of this epoch. */
 };
 
-static void confirm(struct databases *dbs, struct post_address asker)
+static void confirm(struct databases *dbs, uint32_t db_id, uint32_t pnn)
 {
-	asker.lane = LANE_RECORDS;
-	asker.topic = TOPIC_DETACHED;
-	if (asker.pnn == dbs->pnn) {
+	const struct post_address asker = { pnn, LANE_RECORDS, TOPIC_DETACHED, db_id };
+
+	if (pnn == dbs->pnn) {
 		detach_on_answer(dbs, &asker);
-	} else if (asker.pnn != NO_NODE) {
+	} else {
 		post_send(dbs->post, &asker, NULL, 0, NULL);
 	}
 }
@@ -43,17 +44,35 @@ static void try_to_empty(void *arg)
 		timer_start(disposal->retry, RETRY_MS);
 		return;
 	}
-	if (disposal->epoch == disposal->dbs->epoch) {
-		confirm(disposal->dbs, disposal->asker);
+	nodeset_for_each(pnn, disposal->askers) {
+		confirm(disposal->dbs, disposal->db_id, pnn);
 	}
+	list_remove(&disposal->link);
 	talloc_free(disposal);
+}
+
+/* Has the node told once the database's file is empty, which it may be already. */
+static void confirm_when_empty(struct databases *dbs, uint32_t db_id, uint32_t pnn)
+{
+	struct disposal *latest = NULL;
+
+	list_for_each(link, &dbs->disposals) {
+		if (list_entry(link, struct disposal, link)->db_id == db_id) {
+			latest = list_entry(link, struct disposal, link);
+		}
+	}
+	if (latest != NULL) {
+		nodeset_put(&latest->askers, pnn, true);
+	} else {
+		confirm(dbs, db_id, pnn);
+	}
 }
 
 static void ignore_chain(UNUSED void *arg, UNUSED uint32_t chain)
 {
 }
 
-void detach_here(struct database *db, uint32_t asker)
+void detach_here(struct database *db)
 {
 	struct databases *dbs = db->dbs;
 	struct disposal *disposal = talloc(dbs, struct disposal);
@@ -63,11 +82,13 @@ void detach_here(struct database *db, uint32_t asker)
 
 	log_notice("Detaching the database %s", db->name);
 	if (retry != NULL) {
-		*disposal = (struct disposal){ dbs,
-					       talloc_steal(disposal, db->shelf),
-					       retry,
-					       dbs->epoch,
-					       { .pnn = asker, .db_id = db->id } };
+		*disposal = (struct disposal){
+			.dbs = dbs,
+			.db_id = db->id,
+			.shelf = talloc_steal(disposal, db->shelf),
+			.retry = retry,
+		};
+		list_append(&dbs->disposals, &disposal->link);
 		db->shelf->ready = ignore_chain;
 		timer_start(retry, 0);
 	} else {
@@ -93,7 +114,8 @@ void database_detach(struct database *db, struct asker asker)
 	detach->db_id = db->id;
 	detach->awaited = dbs->roster.members;
 	databases_tell(dbs, detach->awaited, to, bytes_of(NULL, 0));
-	detach_here(db, dbs->pnn);
+	detach_here(db);
+	confirm_when_empty(dbs, to.db_id, dbs->pnn);
 }
 
 void detach_on_order(struct databases *dbs, const struct post_address *from)
@@ -101,10 +123,9 @@ void detach_on_order(struct databases *dbs, const struct post_address *from)
 	struct database *db = databases_find(dbs, from->db_id);
 
 	if (db != NULL && db->kind == DB_VOLATILE) {
-		detach_here(db, from->pnn);
-	} else {
-		confirm(dbs, *from);
+		detach_here(db);
 	}
+	confirm_when_empty(dbs, from->db_id, from->pnn);
 }
 
 void detach_on_answer(struct databases *dbs, const struct post_address *from)
@@ -123,5 +144,8 @@ void detach_on_answer(struct databases *dbs, const struct post_address *from)
 
 void detaches_cancel(struct databases *dbs)
 {
+	list_for_each(link, &dbs->disposals) {
+		list_entry(link, struct disposal, link)->askers = NO_NODES;
+	}
 	jobs_fail_all(&dbs->detaches, EAGAIN, "the view has changed meanwhile; try again");
 }

@@ -90,7 +90,7 @@ struct databases {
 	void *watcher_arg;
 
 	/* attach.c and detach.c */
-	struct list attaches, detaches;
+	struct list attaches, detaches, disposals;
 
 	/* trouble.c */
 	struct timer *recover;
@@ -170,8 +170,8 @@ int catalog_on_define(struct databases *dbs, uint32_t from, struct bytes message
 /* attach.c */
 void attaches_review(struct databases *dbs);
 
-/* detach.c. `asker` gets the confirmation, unless it is NO_NODE. */
-void detach_here(struct database *db, uint32_t asker);
+/* detach.c */
+void detach_here(struct database *db);
 void detaches_cancel(struct databases *dbs);
 void detach_on_order(struct databases *dbs, const struct post_address *from);
 void detach_on_answer(struct databases *dbs, const struct post_address *from);

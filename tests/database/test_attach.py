@@ -1,5 +1,6 @@
 """Attaching and detaching, and what clients are told about a database."""
 import os
+import signal
 import stat
 import struct
 
@@ -244,4 +245,26 @@ def test_detach_waits_until_the_file_that_clients_keep_is_empty(start_scene, att
 
     holder.unlock(b"held")
     assert client.reply(detach).status == 0
+    assert holder.dump() == {}
+
+
+def test_two_detaches_at_once_both_wait_for_the_file(start_scene, attach):
+    scene = start_scene()
+    clients, (_, holder, _) = [scene.connect(0), scene.connect(2)], attach(scene.cluster)
+    holder.store(b"owned", b"value")
+    holder.lock(b"held")
+    clients[1].tune("AllowClientDBAttach", 0, *scene.everyone)
+    scene[2].send_signal(signal.SIGSTOP)
+    late = clients[1].ask(Control.DB_DETACH, u32(holder.id))
+    early = clients[0].ask(Control.DB_DETACH, u32(holder.id))
+    wait_for("the first order to arrive", lambda: not db_map(clients[0], 1))
+    scene[2].send_signal(signal.SIGCONT)
+    for client in 2 * clients:
+        client.sync(*scene.everyone)
+    assert not any(reply.status == 0 for client in clients for reply in client.replies.values())
+
+    holder.unlock(b"held")
+    assert clients[0].reply(early).status == 0
+    second = clients[1].reply(late)
+    assert second.status == 0 or "no database has the id" in second.error
     assert holder.dump() == {}
