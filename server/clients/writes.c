@@ -4,8 +4,8 @@ struct write {
 	struct list link;
 	struct service *service;
 	pid_t pid;
-	bool lingers;	 /* Its fate is unknown until the next view has settled. */
-	struct tie *tie; /* NULL once whoever has asked is gone. */
+	uint64_t cancelled_in; /* If not 0, its fate is unknown until a later epoch has settled. */
+	struct tie *tie;       /* NULL once whoever has asked is gone. */
 };
 
 /* A talloc child of the deferred call. */
@@ -40,11 +40,12 @@ static void on_done(void *arg, const struct outcome *outcome)
 {
 	struct write *write = arg;
 	struct control_call *call = write->tie != NULL ? write->tie->call : NULL;
+	const struct members *members = write->service->node.members;
 	struct error reason;
 
-	write->lingers =
-		outcome->code == ECANCELED && !members_is_tenant(write->service->node.members);
-	if (!write->lingers) {
+	if (outcome->code == ECANCELED && !members_is_tenant(members)) {
+		write->cancelled_in = members_view(members)->epoch;
+	} else {
 		talloc_free(write);
 	}
 	if (call == NULL) {
@@ -106,10 +107,12 @@ int32_t write_restore(struct control_call *call, const struct blob *records)
 
 void writes_on_settled(struct service *service)
 {
+	const uint64_t epoch = members_view(service->node.members)->epoch;
+
 	list_for_each(link, &service->writes) {
 		struct write *write = list_entry(link, struct write, link);
 
-		if (write->lingers) {
+		if (write->cancelled_in != 0 && write->cancelled_in < epoch) {
 			talloc_free(write);
 		}
 	}

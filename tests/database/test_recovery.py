@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from tests.database.acts import listen_like_the_main_smbd, wait_reported_dead
+from tests.database.copies import CLERK
 from tests.support.database import CALL_FETCH, PERSISTENT, call_packet, u32
 from tests.support.libtdb import jenkins_hash
 from tests.support.protocol import MIB, STOPPED, Control
@@ -315,6 +316,38 @@ def test_client_of_an_ended_node_is_dead_only_once_its_commit_is_settled(start_s
     assert not verdict.is_done(0.3)
 
     blocker.tdb.unlock(b"key")
+    verdict.result()
+    assert asker.values() == {b"key": b"value"}
+
+
+def test_commit_of_a_node_that_is_stopped_while_catching_up_keeps_its_client_alive(start_scene,
+                                                                                   attach):
+    scene = start_scene()
+    victim, (first, second) = scene.cast("follower")
+    sender, witness, blocker, asker = attach(
+        [scene[pnn] for pnn in (victim, first, second, second)], PERSISTENT)
+    identity, client = sender.user.identity(), scene.connect(victim)
+    sender.user.attach("slow.tdb").store(b"key", b"value")
+    for heir in witness, blocker:
+        heir.user.attach("slow.tdb").tdb.lock(b"key")
+    blocker.tdb.lock(b"key")
+    clerk = scene.child(victim, CLERK)
+    os.kill(clerk, signal.SIGSTOP)
+    before = client.generation()
+    client.fetch(Control.SET_RECMODE, u32(1))
+    wait_for("a view that cannot settle", lambda: client.generation() != before)
+    sender.user.ask(Control.TRANS3_COMMIT, sender.prepare({b"key": b"value"}))
+    sender.user.sync()
+    client.fetch(Control.STOP_NODE)
+    sender.user.wait_killed()
+    os.kill(clerk, signal.SIGCONT)
+    wait_for("the commit to reach one node", witness.values)
+    verdict = asker.user.begin.run(wait_reported_dead, *identity)
+    assert not verdict.is_done(0.3)
+
+    blocker.tdb.unlock(b"key")
+    for heir in witness, blocker:
+        heir.user.attach("slow.tdb").tdb.unlock(b"key")
     verdict.result()
     assert asker.values() == {b"key": b"value"}
 
