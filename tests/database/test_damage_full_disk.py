@@ -2,6 +2,7 @@
 import errno
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -12,6 +13,7 @@ pytestmark = pytest.mark.root
 
 OLD = {b"password": b"old"}
 BULK = {b"%d" % number: bytes(1000) for number in range(1000)}
+SHUTDOWN_PATIENCE_S = 6
 MOUNT = 'mount -t tmpfs -o size="$1" tmpfs "$0"; echo mounted; exec cat'
 
 
@@ -63,6 +65,20 @@ def test_a_full_disk_takes_out_its_node_until_there_is_room(give_small_disk, mak
     scene.wait_view(scene.everyone)
     copies.assert_all_hold(OLD | BULK | {b"more": b"new"})
     assert writer.commit(OLD) == 4
+
+
+def test_a_node_that_is_out_for_a_full_disk_shuts_down_without_waiting(give_small_disk, make_scene,
+                                                                       make_user):
+    scene = make_scene(timeout_s=BRIEF)
+    give_small_disk(scene[2], 4 * MIB)
+    copies = Copies(scene.start_bare(), make_user)
+    copies.commit(0, OLD)
+    fill(copies.path(2).with_name("ballast"))
+    copies.commit(0, BULK)
+    scene.wait_view({0, 1})
+    began = time.monotonic()
+    copies.stop(2)
+    assert time.monotonic() - began < SHUTDOWN_PATIENCE_S
 
 
 def test_what_no_disk_can_take_fails_and_leaves_the_old_content(give_small_disk, make_scene,

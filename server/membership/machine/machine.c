@@ -309,6 +309,15 @@ struct nodeset machine_heirs(const struct machine *m)
 	return nodeset_is_empty(staying) ? m->heirs : staying;
 }
 
+static bool has_gone_on_without_us(const struct machine *m, uint32_t pnn)
+{
+	const struct status *status = status_of(m, pnn);
+	const struct view *theirs = &status->record.view;
+
+	return theirs->epoch > m->view.epoch && status->committed == theirs->epoch &&
+	       !nodeset_has(theirs->members, m->self);
+}
+
 bool machine_has_left(const struct machine *m)
 {
 	struct nodeset present = nodeset_and(m->view.members, m->own.reach);
@@ -318,6 +327,9 @@ bool machine_has_left(const struct machine *m)
 		return true;
 	}
 	nodeset_for_each(pnn, staying) {
+		if (has_gone_on_without_us(m, pnn)) {
+			return true;
+		}
 		if (status_of(m, pnn)->record.stamp < m->view.epoch) {
 			return false;
 		}
