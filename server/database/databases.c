@@ -20,6 +20,11 @@ void databases_tell(struct databases *dbs, struct nodeset nodes, struct post_add
 	}
 }
 
+static bool shares_seqnum(const struct database *db)
+{
+	return db->wants_seqnum && db->kind == DB_VOLATILE;
+}
+
 /* A message for a database that is not here is one that has crossed its detach. */
 static int on_message(void *arg, const struct post_address *from, struct bytes message)
 {
@@ -41,7 +46,7 @@ static int on_message(void *arg, const struct post_address *from, struct bytes m
 		}
 		break;
 	case TOPIC_SEQNUM:
-		if (db != NULL && db->has_seqnum) {
+		if (db != NULL && shares_seqnum(db)) {
 			volatile_on_seqnum(db);
 		}
 		break;
@@ -101,7 +106,7 @@ static void on_seqnum_tick(void *arg)
 
 	timer_start(dbs->seqnum_tick, dbs->seqnum_ms);
 	list_for_each(link, &dbs->all) {
-		if (database_of(link)->has_seqnum) {
+		if (shares_seqnum(database_of(link))) {
 			volatile_announce_seqnum(database_of(link));
 		}
 	}

@@ -174,13 +174,20 @@ static void forget_clients(struct databases *dbs)
 	}
 }
 
-static void set_serving(struct databases *dbs, bool serving)
+static void review_all_serving(const struct databases *dbs)
 {
-	dbs->serving = serving;
 	list_for_each(link, &dbs->all) {
 		if (database_of(link)->kind == DB_VOLATILE) {
 			review_serving(database_of(link));
 		}
+	}
+}
+
+static void set_serving(struct databases *dbs, bool serving)
+{
+	if (dbs->serving != serving) {
+		dbs->serving = serving;
+		review_all_serving(dbs);
 	}
 }
 
@@ -222,7 +229,7 @@ void epochs_review(struct databases *dbs)
 {
 	if (!dbs->settled && has_caught_up(dbs)) {
 		dbs->settled = true;
-		set_serving(dbs, dbs->serving);
+		review_all_serving(dbs);
 		mixed_on_caught_up(dbs);
 		members_caught_up(members_of(dbs), dbs->epoch);
 		if (dbs->watcher != NULL) {

@@ -20,6 +20,7 @@ struct database {
 	const char *name;
 	enum database_kind kind;
 	uint32_t flags;
+	bool wants_seqnum;
 	struct list jobs;
 	struct list tenant_jobs; /* Those that an exclusion cancels. */
 	struct ctdb_db_statistics counters;
@@ -39,14 +40,12 @@ struct database {
 	struct timer *wake;
 	bool used; /* The file may have records. */
 	struct hot_keys *hot_keys;
-	bool has_seqnum;
 	uint32_t announced_seqnum;
 
 	/* copied.c */
 	struct replica *replica;
 	struct commits *commits;
 	bool logged_unhealthy;
-	bool wants_seqnum;
 };
 
 struct databases {

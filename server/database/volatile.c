@@ -95,12 +95,11 @@ void database_set_flag(struct database *db, uint32_t flag)
 
 void database_enable_seqnum(struct database *db)
 {
-	db->wants_seqnum = true;
-	if (db->kind == DB_VOLATILE && !db->has_seqnum) {
-		db->has_seqnum = true;
+	if (db->kind == DB_VOLATILE && !db->wants_seqnum) {
 		tdb_shelf_enable_seqnum(db->shelf);
 		db->announced_seqnum = tdb_shelf_seqnum(db->shelf);
 	}
+	db->wants_seqnum = true;
 }
 
 /*

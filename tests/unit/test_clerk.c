@@ -159,9 +159,8 @@ static struct blob *with_flags(struct blob *run, const char *key, uint64_t rsn, 
 	const struct ctdb_record record = { bytes_of(key, strlen(key) + 1),
 					    { .rsn = rsn, .dmaster = 1, .flags = flags },
 					    value };
-	struct writer out = writer_of(blob_extend(run, record_size(&record)), record_size(&record));
 
-	record_write(&out, 0, &record);
+	assert_int_equal(record_append(run, &record), 0);
 	return run;
 }
 

@@ -175,7 +175,6 @@ static int visit(UNUSED struct tdb_context *tdb, TDB_DATA key, TDB_DATA stored, 
 	const struct ctdb_record record = record_of(bytes_of(key.dptr, key.dsize), stored);
 	struct walk *walk = arg;
 	const size_t size = 1 + key.dsize + stored.dsize;
-	struct writer out;
 
 	if (size > walk->bytes_left) {
 		walk->code = EBADMSG;
@@ -184,16 +183,8 @@ static int visit(UNUSED struct tdb_context *tdb, TDB_DATA key, TDB_DATA stored, 
 	walk->bytes_left -= size;
 	tally_add(&walk->survey->tally, &record);
 	walk->survey->short_count += stored.dsize < sizeof(record.header);
-	if (walk->records == NULL) {
-		return 0;
-	}
-	out = writer_of(blob_extend(walk->records, record_size(&record)), record_size(&record));
-	if (out.data == NULL) {
-		walk->code = ENOMEM;
-		return -1;
-	}
-	record_write(&out, 0, &record);
-	return 0;
+	walk->code = walk->records != NULL ? record_append(walk->records, &record) : 0;
+	return walk->code == 0 ? 0 : -1;
 }
 
 static int code_of_failed_read(struct tdb_context *tdb)
