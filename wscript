@@ -59,7 +59,7 @@ def build(bld: Any) -> None:
 
     library("ibwrapper", "ib/*.c", "talloc tevent libibverbs librdmacm", "-fvisibility=hidden")
     program_per_file("examples", "examples/ibw_*.c", "ibwrapper")
-    library("common", "common/*.c", "talloc tevent tdb nettle")
+    library("common", "common/*.c", "talloc tevent tdb nettle libmnl")
     library("client", "client/*.c", "common")
     library("server", "server/**/*.c", "common ibwrapper gnutls libmnl")
     program("bin/ctdbd", "server/main.c", "server popt")
