@@ -3,13 +3,11 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 #include "common/clock.h"
 #include "common/paths.h"
 #include "common/timer.h"
+#include "common/unix_socket.h"
 
 /* A unix socket whose backlog is full gives no sign when there is room again. */
 #define RETRY_MS 10
@@ -56,25 +54,9 @@ static int ask_pnn(struct connecting *c, struct error *error)
 
 static int open_socket(struct ctdb_client *client)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	size_t length = strlen(client->socket);
-	int fd;
+	int fd, ret = unix_connect(client->socket, &fd);
 
-	if (length == 0 || length >= sizeof(address.sun_path)) {
-		return length == 0 ? ENOENT : ENAMETOOLONG;
-	}
-	memcpy(address.sun_path, client->socket, length);
-	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd < 0) {
-		return errno;
-	}
-	if (connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0) {
-		int code = errno;
-
-		close(fd);
-		return code;
-	}
-	return client_attach(client, fd);
+	return ret != 0 ? ret : client_attach(client, fd);
 }
 
 static int attempt(struct connecting *c, struct error *error)

@@ -2,25 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/pidfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/subprocess.h"
 #include "common/text.h"
-
-/* It belongs to the event loop, since even a killed process may take long to end. */
-struct child {
-	pid_t pid;
-	struct command *command; /* NULL once nobody waits for it. */
-};
 
 struct command {
 	const char *line;
 	unsigned timeout_s;
 	command_fn *done;
 	void *owner;
-	struct child *child;
 	int output;
 	struct tevent_fd *readable;
 	struct error error;
@@ -61,11 +52,15 @@ static void on_deadline(void *arg)
 	fail(command);
 }
 
-static void finish(struct command *command, bool succeeded)
+static void on_ended(void *arg, int result)
 {
+	struct command *command = arg;
 	char *text = NULL;
 
-	if (!succeeded) {
+	if (!read_output(command)) {
+		return;
+	}
+	if (result != 0) {
 		error_format(&command->error, "the command \"%s\" failed", command->line);
 	} else {
 		text_finish(command, command->line, &command->buffer, &text, &command->error);
@@ -73,61 +68,10 @@ static void finish(struct command *command, bool succeeded)
 	command->done(command->owner, text, &command->error);
 }
 
-static void on_ended(UNUSED struct tevent_context *ev, UNUSED struct tevent_fd *fde,
-		     UNUSED uint16_t flags, void *arg)
-{
-	struct child *child = arg;
-	struct command *command = child->command;
-	int status;
-	bool succeeded = waitpid(child->pid, &status, WNOHANG) == child->pid && status == 0;
-
-	talloc_free(child);
-	if (command != NULL && read_output(command)) {
-		finish(command, succeeded);
-	}
-}
-
-static int child_destructor(struct child *child)
-{
-	if (child->command != NULL) {
-		child->command->child = NULL;
-	}
-	return 0;
-}
-
 static int command_destructor(struct command *command)
 {
-	if (command->child != NULL) {
-		kill(-command->child->pid, SIGKILL);
-		command->child->command = NULL;
-	}
 	TALLOC_FREE(command->readable);
 	close(command->output);
-	return 0;
-}
-
-static int watch_child(struct command *command, struct tevent_context *ev, pid_t pid,
-		       struct error *error)
-{
-	int fd = pidfd_open(pid, 0);
-	struct child *child = fd >= 0 ? talloc(ev, struct child) : NULL;
-	struct tevent_fd *fde =
-		child != NULL ? tevent_add_fd(ev, child, fd, TEVENT_FD_READ, on_ended, child)
-			      : NULL;
-
-	if (fde == NULL) {
-		int ret = error_system(error, "cannot wait for \"%s\"", command->line);
-
-		talloc_free(child);
-		close(fd);
-		kill(-pid, SIGKILL);
-		waitpid(pid, NULL, 0);
-		return ret;
-	}
-	tevent_fd_set_auto_close(fde);
-	*child = (struct child){ .pid = pid, .command = command };
-	talloc_set_destructor(child, child_destructor);
-	command->child = child;
 	return 0;
 }
 
@@ -145,9 +89,8 @@ static int spawn(struct command *command, struct tevent_context *ev, struct erro
 		return ret;
 	}
 	talloc_set_destructor(command, command_destructor);
-	ret = watch_child(command, ev, pid, error);
-	if (ret != 0) {
-		return ret;
+	if (subprocess_watch(command, ev, pid, on_ended, command) == NULL) {
+		return error_system(error, "cannot wait for \"%s\"", command->line);
 	}
 	fcntl(command->output, F_SETFL, O_NONBLOCK);
 	command->readable =

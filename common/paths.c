@@ -36,7 +36,11 @@ int paths_find(TALLOC_CTX *mem_ctx, struct paths **paths, struct error *error)
 	p->config = join(p, p->etc, "ctdb.conf");
 	p->socket = socket != NULL ? talloc_strdup(p, socket) : join(p, p->run, "ctdbd.socket");
 	p->pid_file = join(p, p->run, "ctdbd.pid");
-	if (p->var == NULL || p->config == NULL || p->socket == NULL || p->pid_file == NULL) {
+	p->event_socket = join(p, p->run, "eventd.socket");
+	p->events = join(p, p->etc, "events");
+	p->shipped_events = test_mode ? join(p, base, "share/events") : "/usr/share/ctdb/events";
+	if (p->var == NULL || p->config == NULL || p->socket == NULL || p->pid_file == NULL ||
+	    p->event_socket == NULL || p->events == NULL || p->shipped_events == NULL) {
 		talloc_free(p);
 		return error_no_memory(error);
 	}

@@ -14,6 +14,9 @@ struct paths {
 	const char *config;
 	const char *socket;
 	const char *pid_file;
+	const char *event_socket;
+	const char *events;	    /* It holds a directory of scripts for each component. */
+	const char *shipped_events; /* Likewise: those that links in the former may point to. */
 };
 
 /* Reads CTDB_TEST_MODE, CTDB_BASE and CTDB_SOCKET. */

@@ -152,6 +152,7 @@ int process_watch_signals(TALLOC_CTX *mem_ctx, struct tevent_context *ev, proces
 	static const int numbers[] = { SIGTERM, SIGINT, SIGHUP };
 	struct watch *watch = watch_new(mem_ctx, end, arg);
 
+	signal(SIGCHLD, SIG_DFL); /* If it came ignored, no script would have an exit status. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGBUS, on_bus_error);

@@ -1,13 +1,9 @@
 #include "server/clients/clients.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <sys/un.h>
-#include <unistd.h>
 
-#include "common/acceptor.h"
 #include "common/log.h"
+#include "common/unix_socket.h"
 #include "server/clients/delivery.h"
 #include "server/clients/notify.h"
 #include "server/clients/router.h"
@@ -20,8 +16,7 @@ struct clients {
 	struct router *router;
 	struct timer *leader_tick;
 	TALLOC_CTX *connections;
-	struct sockaddr_un address;
-	bool bound;
+	struct unix_listener *listener;
 };
 
 static struct gate *on_packet(void *arg, struct client *client, const struct packet *packet)
@@ -88,67 +83,10 @@ static void on_databases_settled(void *arg)
 	router_review(clients->router);
 }
 
-/* Removes what a crashed daemon has left behind, and nothing else. */
-static int clear_path(const struct sockaddr_un *address, struct error *error)
-{
-	const char *path = address->sun_path;
-	struct stat info;
-	bool dead;
-	int fd;
-
-	if (lstat(path, &info) != 0) {
-		return 0;
-	}
-	if (!S_ISSOCK(info.st_mode)) {
-		return error_set(error, EEXIST, "%s exists and is not a socket", path);
-	}
-	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	dead = connect(fd, (const struct sockaddr *)address, sizeof(*address)) != 0 &&
-	       errno == ECONNREFUSED;
-	close(fd);
-	if (!dead) {
-		return error_set(error, EADDRINUSE, "another daemon is listening on %s", path);
-	}
-	return unlink(path) == 0 ? 0 : error_system(error, "cannot remove %s", path);
-}
-
-static int listen_on(struct clients *clients, const char *path, struct error *error)
-{
-	struct sockaddr_un *address = &clients->address;
-	mode_t mask;
-	int fd, ret;
-
-	if (strlen(path) >= sizeof(address->sun_path)) {
-		return error_set(error, ENAMETOOLONG, "the socket path %s is longer than %zu bytes",
-				 path, sizeof(address->sun_path) - 1);
-	}
-	address->sun_family = AF_UNIX;
-	snprintf(address->sun_path, sizeof(address->sun_path), "%s", path);
-	ret = clear_path(address, error);
-	if (ret != 0) {
-		return ret;
-	}
-	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	mask = umask(0077);
-	clients->bound = fd >= 0 && bind(fd, (struct sockaddr *)address, sizeof(*address)) == 0;
-	umask(mask);
-	if (!clients->bound) {
-		ret = error_system(error, "cannot create the socket %s", path);
-		close(fd);
-		return ret;
-	}
-	if (acceptor_new(clients, clients->service.node.timers, fd, on_accept, clients) == NULL) {
-		return error_system(error, "cannot listen on %s", path);
-	}
-	return 0;
-}
-
 /* `ctdb shutdown` returns when its connection closes, and a new daemon may start right then. */
 static int clients_destructor(struct clients *clients)
 {
-	if (clients->bound) {
-		unlink(clients->address.sun_path);
-	}
+	talloc_free(clients->listener);
 	databases_watch(clients->service.node.databases, NULL, NULL);
 	talloc_free(clients->router);
 	talloc_free(clients->connections);
@@ -193,7 +131,9 @@ int clients_new(TALLOC_CTX *mem_ctx, const char *path, const struct clients_sett
 	}
 	c->service.node = *settings;
 	talloc_set_destructor(c, clients_destructor);
-	ret = assemble(c) == 0 ? listen_on(c, path, error) : error_no_memory(error);
+	ret = assemble(c) == 0
+		      ? unix_listen(c, settings->timers, path, on_accept, c, &c->listener, error)
+		      : error_no_memory(error);
 	if (ret != 0) {
 		talloc_free(c);
 		return ret;

@@ -58,3 +58,7 @@ bool event_has_begun(const struct event *event);
 
 /* Starts notify.sh with that argument, if it is executable, and does not wait. */
 void events_notify(struct events *events, const char *what);
+
+/* Answers the event socket's status request with its reply, which is under `mem_ctx`. */
+int events_status(TALLOC_CTX *mem_ctx, struct events *events, struct bytes request,
+		  struct bytes *reply);
