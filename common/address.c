@@ -6,6 +6,7 @@
 #include <netdb.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 int address_parse(const char *text, uint16_t port, union address *address)
@@ -130,4 +131,19 @@ int address_compare(const union address *a, const union address *b)
 	return a->any.sa_family == AF_INET
 		       ? memcmp(&a->v4.sin_addr, &b->v4.sin_addr, sizeof(a->v4.sin_addr))
 		       : memcmp(&a->v6.sin6_addr, &b->v6.sin6_addr, sizeof(a->v6.sin6_addr));
+}
+
+static int compare(const void *a, const void *b)
+{
+	return address_compare(a, b);
+}
+
+void address_sort(union address *addresses, size_t count)
+{
+	qsort(addresses, count, sizeof(*addresses), compare);
+}
+
+bool address_is_among(const union address *address, const union address *sorted, size_t count)
+{
+	return count > 0 && bsearch(address, sorted, count, sizeof(*sorted), compare) != NULL;
 }

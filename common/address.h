@@ -30,6 +30,10 @@ bool address_same_host(const union address *a, const union address *b);
 /* Orders hosts: IPv4 before IPv6, then by number. Ports do not count. */
 int address_compare(const union address *a, const union address *b);
 
+/* Both go by that order. */
+void address_sort(union address *addresses, size_t count);
+bool address_is_among(const union address *address, const union address *sorted, size_t count);
+
 /* Whether an interface of this machine has the address. */
 bool address_is_local(const union address *address);
 

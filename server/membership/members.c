@@ -124,6 +124,11 @@ static void on_paused(UNUSED void *arg, bool paused, unsigned process_count)
 	}
 }
 
+static void on_withdrawn(void *arg)
+{
+	members_step_soon(arg);
+}
+
 static void on_guard_lost(void *arg, const char *reason)
 {
 	struct members *members = arg;
@@ -138,6 +143,7 @@ static int start_children(struct members *members, struct error *error)
 		.excluded = tenancy_on_excluded,
 		.word = contacts_on_word,
 		.lost = on_guard_lost,
+		.withdrawn = on_withdrawn,
 	};
 	const struct members_settings *settings = &members->settings;
 	const struct guard_settings guard = {

@@ -119,7 +119,8 @@ static void make_nodes(struct rig *rig)
 
 static struct rig *rig_without_guard(void **state)
 {
-	static const struct guard_handlers handlers = { on_paused, on_excluded, on_word, on_lost };
+	static const struct guard_handlers handlers = { on_paused, on_excluded, on_word, on_lost,
+							NULL };
 	struct rig *rig = talloc_zero(*state, struct rig);
 
 	rig->directory = scratch_directory(rig);

@@ -1,7 +1,7 @@
 /*
  * The daemon keeps a fence of its own around the same processes, which it uses only to kill them
- * if the guard fails. The guard's silence is measured in ticks of the daemon's own loop, so time
- * in which the daemon did not run is not held against it.
+ * if the guard fails, and likewise a sweeper. The guard's silence is measured in ticks of the
+ * daemon's own loop, so time in which the daemon did not run is not held against it.
  */
 #include "server/membership/guard/guard.h"
 
@@ -14,10 +14,12 @@
 
 #include "common/clock.h"
 #include "common/list.h"
+#include "common/log.h"
 #include "common/protocol.h"
 #include "server/membership/channel.h"
 #include "server/membership/guard/fence.h"
 #include "server/membership/guard/guard_process.h"
+#include "server/membership/guard/sweeper.h"
 #include "server/membership/guard/word.h"
 
 /* Since Linux 6.5. PA-RISC and SPARC have other numbers, and go without. */
@@ -53,6 +55,10 @@ struct guard {
 
 	struct list admissions; /* Oldest first, as the answers come. */
 	uint64_t last_serial;
+
+	struct ledger *ledger;
+	struct sweeper *sweeper;
+	uint64_t withdrawals; /* As last read from the ledger. */
 };
 
 struct admission {
@@ -84,6 +90,20 @@ static void answer_admission(struct admission *admission, int code)
 	copy.fn(copy.arg, code);
 }
 
+static void announce_withdrawal(struct guard *guard)
+{
+	guard->withdrawals = ledger_withdrawals(guard->ledger);
+	if (guard->settings.handlers->withdrawn != NULL) {
+		guard->settings.handlers->withdrawn(guard->settings.arg);
+	}
+}
+
+static void on_sweep_trouble(UNUSED void *arg, const char *reason)
+{
+	log_error("Public addresses may be answered by two nodes until they are removed here: %s",
+		  reason);
+}
+
 static void lose(struct guard *guard, const char *reason)
 {
 	struct admission *admission;
@@ -94,8 +114,10 @@ static void lose(struct guard *guard, const char *reason)
 	TALLOC_FREE(guard->channel);
 	timer_stop(guard->tick);
 	timer_stop(guard->overdue);
+	sweeper_run(guard->sweeper, ENDING_MS);
 	fence_wait_empty(guard->fence, ENDING_MS);
 
+	announce_withdrawal(guard);
 	while ((admission = oldest_admission(guard)) != NULL) {
 		answer_admission(admission, EPIPE);
 	}
@@ -126,6 +148,12 @@ static void on_report(void *arg, const struct channel_message *report)
 			timer_stop(guard->overdue);
 		}
 		handlers->excluded(guard->settings.arg, report->number);
+		break;
+	case GUARD_REPORT_WITHDRAWN:
+		announce_withdrawal(guard);
+		break;
+	case GUARD_REPORT_TROUBLE:
+		on_sweep_trouble(guard, (const char *)report->data.data);
 		break;
 	default:
 		break;
@@ -160,7 +188,25 @@ static void on_overdue(void *arg)
 	if (guard->channel != NULL && channel_drain(guard->channel) && !guard->paused) {
 		fence_stop_all(guard->fence);
 		give_order(guard, (struct channel_message){ .kind = GUARD_ORDER_REVIEW });
+		sweeper_begin(guard->sweeper);
+		announce_withdrawal(guard);
 	}
+}
+
+static int share_ledger(struct guard *guard, const int *fd, struct error *error)
+{
+	static const struct sweeper_handlers handlers = { .trouble = on_sweep_trouble };
+
+	if (fd == NULL) {
+		return error_set(error, EMFILE, "no descriptor is left for " GUARD_NAME);
+	}
+	guard->ledger = ledger_open(guard, *fd);
+	close(*fd);
+	if (guard->ledger != NULL) {
+		guard->sweeper =
+			sweeper_new(guard, guard->settings.timers, guard->ledger, &handlers, guard);
+	}
+	return guard->sweeper != NULL ? 0 : error_no_memory(error);
 }
 
 static int await_ready(struct guard *guard, int fd, struct error *error)
@@ -178,7 +224,7 @@ static int await_ready(struct guard *guard, int fd, struct error *error)
 		return error_set(error, first.code, "%s", (const char *)first.data.data);
 	}
 	memcpy(guard->hash, first.data.data, sizeof(guard->hash));
-	return 0;
+	return share_ledger(guard, first.fd, error);
 }
 
 static int start_child(struct guard *guard, const char *run_directory, struct error *error)
@@ -197,16 +243,20 @@ static int start_child(struct guard *guard, const char *run_directory, struct er
 
 static int guard_destructor(struct guard *guard)
 {
+	bool swept;
+
 	list_for_each(link, &guard->admissions) {
 		talloc_free(list_entry(link, struct admission, link));
 	}
-	if (guard->child == NULL) {
-		return 0;
+	if (guard->child != NULL) {
+		fence_kill_all(guard->fence);
+		TALLOC_FREE(guard->channel);
 	}
-	fence_kill_all(guard->fence);
-	TALLOC_FREE(guard->channel);
-	/* A guard that still waits for a process must stay, to hold back the next daemon. */
-	if (!child_wait(guard->child, ENDING_MS) && fence_wait_empty(guard->fence, 0)) {
+	swept = guard->sweeper == NULL || sweeper_run(guard->sweeper, ENDING_MS);
+
+	/* A guard that has work left must stay, to hold back the next daemon. */
+	if (guard->child != NULL && swept && !child_wait(guard->child, ENDING_MS) &&
+	    fence_wait_empty(guard->fence, 0)) {
 		child_kill(guard->child);
 		child_wait(guard->child, ENDING_MS);
 	}
@@ -283,6 +333,45 @@ void guard_exclude(struct guard *guard)
 void guard_release(struct guard *guard)
 {
 	give_order(guard, (struct channel_message){ .kind = GUARD_ORDER_RELEASE });
+}
+
+void guard_claim(struct guard *guard, const union address *address, bool claimed)
+{
+	ledger_claim(guard->ledger, address, claimed);
+}
+
+uint64_t guard_withdrawals(const struct guard *guard)
+{
+	return guard->withdrawals;
+}
+
+int guard_launch(struct guard *guard, pid_t group, int gate)
+{
+	const struct channel_message order = {
+		.kind = GUARD_ORDER_LAUNCH,
+		.number = guard->withdrawals,
+		.fd = &gate,
+	};
+	int ret;
+
+	assert(group > 1);
+	if (guard->channel == NULL) {
+		return EPIPE;
+	}
+	ledger_set_script(guard->ledger, group);
+	ret = channel_send(guard->channel, &order);
+	if (ret != 0) {
+		ledger_set_script(guard->ledger, 0);
+		return ret;
+	}
+	sweeper_stop(guard->sweeper);
+	return 0;
+}
+
+void guard_land(struct guard *guard)
+{
+	ledger_set_script(guard->ledger, 0);
+	guard->withdrawals = ledger_withdrawals(guard->ledger);
 }
 
 /* A client that is still connected afterwards has not ended and left its pid to another. */

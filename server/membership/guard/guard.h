@@ -37,6 +37,9 @@ struct guard_handlers {
 	 * now on admissions fail, and leases and exclusions are ignored.
 	 */
 	void (*lost)(void *arg, const char *reason);
+
+	/* Optional. guard_withdrawals() has risen, by one or more. */
+	void (*withdrawn)(void *arg);
 };
 
 struct guard_settings {
@@ -86,10 +89,14 @@ int guard_admit(struct guard *guard, TALLOC_CTX *owner, int fd, pid_t pid, guard
 /*
  * Public addresses. When the lease runs out, an exclusion begins or the daemon ends, the guard
  * kills the launched script and takes all claimed addresses out of the kernel. That is a
- * *withdrawal*, and it comes before `excluded` and before the guard's word.
+ * *withdrawal*, and it is complete before `excluded` and before the guard's word. It may still be
+ * under way when it is reported.
  */
 
-/* An address is claimed before a script may add it, and until it is gone. */
+/*
+ * An address is claimed before a script may add it, and until it is gone. There is room for
+ * MAX_PUBLIC_ADDRESSES claims. Ports do not count, and saying the same twice changes nothing.
+ */
 void guard_claim(struct guard *guard, const union address *address, bool claimed);
 
 /* How many withdrawals have been reported. Each is followed by a call of `withdrawn`. */
@@ -104,6 +111,6 @@ int guard_launch(struct guard *guard, pid_t group, int gate);
 
 /*
  * That script has ended or been killed, and is not yet reaped. If the guard has refused or killed
- * it, guard_withdrawals() has risen when this returns. It may call the handlers.
+ * it, guard_withdrawals() has risen when this returns. It calls no handler.
  */
 void guard_land(struct guard *guard);

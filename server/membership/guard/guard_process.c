@@ -1,7 +1,8 @@
 /*
  * The guard never waits for the daemon. Orders and the passing of time change a few facts, and
  * review() then makes the processes agree with them: they are stopped while the lease is out or an
- * exclusion has not been followed by a release, and run otherwise.
+ * exclusion has not been followed by a release, and run otherwise. Only review() lets a script add
+ * an address, right after it has seen the lease hold, so the next pause withdraws that address.
  *
  * An exclusion goes in short steps, between which the guard still answers and would notice the
  * daemon's end. A process is spared only on what is seen after all its threads have halted.
@@ -23,6 +24,7 @@
 #include "server/membership/channel.h"
 #include "server/membership/guard/fence.h"
 #include "server/membership/guard/inspect.h"
+#include "server/membership/guard/sweeper.h"
 #include "server/membership/guard/word.h"
 
 #define PREDECESSOR_MS 5000
@@ -42,13 +44,22 @@ struct exclusion {
 	uint64_t step_end_ms;
 };
 
+/* A script that waits for leave to run. */
+struct launch {
+	bool waits;
+	int gate; /* -1 if the kernel has dropped it. */
+	uint64_t withdrawals;
+};
+
 struct guard_process {
 	struct tevent_context *ev;
 	struct channel *channel;
 	struct fence *fence;
+	struct ledger *ledger;
+	struct sweeper *sweeper;
 	struct timer *lease_timer;
 	struct timer *trial_timer;
-	int lock_fd;
+	int lock_fd, ledger_fd;
 	uint8_t secret[WORD_SECRET_SIZE];
 	struct word_route route;
 
@@ -57,12 +68,56 @@ struct guard_process {
 	bool paused; /* As last reported. */
 	struct exclusion exclusion;
 	bool holding; /* From an exclusion to its release. */
+	struct launch launch;
 	bool daemon_gone;
 };
 
 static void report(struct guard_process *g, enum guard_report kind, uint64_t number)
 {
 	channel_send(g->channel, &(struct channel_message){ .kind = kind, .number = number });
+}
+
+static void withdraw(struct guard_process *g)
+{
+	sweeper_begin(g->sweeper);
+	report(g, GUARD_REPORT_WITHDRAWN, 0);
+}
+
+static void on_sweep_trouble(void *arg, const char *reason)
+{
+	struct guard_process *g = arg;
+	const struct channel_message trouble = {
+		.kind = GUARD_REPORT_TROUBLE,
+		.data = bytes_of(reason, strlen(reason)),
+	};
+
+	if (g->channel != NULL) {
+		channel_send(g->channel, &trouble);
+	}
+}
+
+static void forget_launch(struct guard_process *g)
+{
+	if (g->launch.waits && g->launch.gate >= 0) {
+		close(g->launch.gate);
+	}
+	g->launch.waits = false;
+}
+
+/* A refusal is a withdrawal, which tells the daemon that the script is not to blame. */
+static void answer_launch(struct guard_process *g, bool leased)
+{
+	if (!g->launch.waits) {
+		return;
+	}
+	if (leased && g->launch.withdrawals == ledger_withdrawals(g->ledger)) {
+		sweeper_stop(g->sweeper);
+		/* This fails only if the script is gone, or the gate. */
+		UNUSED ssize_t written = write(g->launch.gate, "\n", 1);
+	} else {
+		withdraw(g);
+	}
+	forget_launch(g);
 }
 
 static void finish_exclusion(struct guard_process *g)
@@ -86,7 +141,8 @@ static void review(struct guard_process *g)
 		return;
 	}
 	if (g->exclusion.orders > 0) {
-		if (!fence_trial_is_over(g->fence)) {
+		answer_launch(g, false);
+		if (!fence_trial_is_over(g->fence) || sweeper_is_busy(g->sweeper)) {
 			return;
 		}
 		finish_exclusion(g);
@@ -97,9 +153,14 @@ static void review(struct guard_process *g)
 	fence_set_stopped(g->fence, expired || g->holding);
 	if (expired != g->paused) {
 		g->paused = expired;
+		/* Before the report, after which the daemon would not stand in. */
+		if (expired) {
+			withdraw(g);
+		}
 		report(g, expired ? GUARD_REPORT_PAUSED : GUARD_REPORT_RESUMED,
 		       fence_count(g->fence));
 	}
+	answer_launch(g, g->leased && !expired);
 }
 
 /* A renewal may be waiting, if it is the guard that has not run for a while. */
@@ -111,7 +172,7 @@ static void on_lease_timer(void *arg)
 	review(g);
 }
 
-static void on_exits(void *arg)
+static void on_progress(void *arg)
 {
 	struct guard_process *g = arg;
 
@@ -159,6 +220,7 @@ static void begin_exclusion(struct guard_process *g)
 	g->paused = false;
 	g->holding = true;
 	fence_set_stopped(g->fence, true);
+	withdraw(g);
 	fence_open_trial(g->fence);
 
 	g->exclusion.orders++;
@@ -185,6 +247,17 @@ static void renew(struct guard_process *g, uint64_t end_ms)
 	g->leased = true;
 	g->lease_end_ms = end_ms;
 	/* Not reviewed here: this lease may be an old one, with a newer behind it. */
+	timer_start(g->lease_timer, 0);
+}
+
+static void note_launch(struct guard_process *g, const struct channel_message *order)
+{
+	forget_launch(g);
+	g->launch = (struct launch){
+		.waits = true,
+		.gate = order->fd != NULL ? *order->fd : -1,
+		.withdrawals = order->number,
+	};
 	timer_start(g->lease_timer, 0);
 }
 
@@ -216,6 +289,9 @@ static void on_order(void *arg, const struct channel_message *order)
 		fence_set_stopped(g->fence, true);
 		timer_start(g->lease_timer, 0);
 		break;
+	case GUARD_ORDER_LAUNCH:
+		note_launch(g, order);
+		break;
 	}
 }
 
@@ -235,7 +311,7 @@ static void on_daemon_exit(UNUSED struct tevent_context *ev, UNUSED struct teven
 	g->daemon_gone = true;
 }
 
-/* Each guard holds this lock for as long as processes of its daemon may be alive. */
+/* Each guard holds this lock for as long as processes or addresses of its daemon may be left. */
 static int succeed_last_guard(struct guard_process *g, const char *directory, struct error *error)
 {
 	const char *path = talloc_asprintf(g, "%s/guard.lock", directory);
@@ -255,7 +331,8 @@ static int succeed_last_guard(struct guard_process *g, const char *directory, st
 		if (clock_now_ms() >= until_ms) {
 			return error_set(error, EBUSY,
 					 "the " GUARD_NAME " of an earlier ctdbd still holds %s: "
-					 "it is stopped, or waits for a killed client to end",
+					 "it is stopped, waits for a killed client to end, "
+					 "or cannot remove a public address",
 					 path);
 		}
 		usleep(PREDECESSOR_STEP_US);
@@ -275,15 +352,21 @@ static void secure_resources(void)
 static int prepare(struct guard_process *g, const struct child_start *start, struct error *error)
 {
 	static const struct channel_handlers handlers = { on_order, on_closed };
+	static const struct sweeper_handlers sweeps = { on_sweep_trouble, on_progress };
 	struct timers *timers;
 
 	if ((g->ev = tevent_context_init(g)) == NULL || (timers = timers_new(g, g->ev)) == NULL ||
 	    (g->lease_timer = timer_new(g, timers, on_lease_timer, g)) == NULL ||
 	    (g->trial_timer = timer_new(g, timers, on_trial_timer, g)) == NULL ||
-	    (g->fence = fence_new(g, g->ev, on_exits, g)) == NULL ||
+	    (g->fence = fence_new(g, g->ev, on_progress, g)) == NULL ||
 	    tevent_add_fd(g->ev, g, start->daemon, TEVENT_FD_READ, on_daemon_exit, g) == NULL ||
 	    (g->channel = channel_new(g, g->ev, start->socket, &handlers, g)) == NULL) {
 		return error_system(error, "cannot make the guard's event loop");
+	}
+	if ((g->ledger_fd = ledger_create()) < 0 ||
+	    (g->ledger = ledger_open(g, g->ledger_fd)) == NULL ||
+	    (g->sweeper = sweeper_new(g, timers, g->ledger, &sweeps, g)) == NULL) {
+		return error_system(error, "cannot make the guard's list of public addresses");
 	}
 	secure_resources();
 	return succeed_last_guard(g, start->args[0], error);
@@ -292,7 +375,7 @@ static int prepare(struct guard_process *g, const struct child_start *start, str
 /* Returns whether the guard is ready, having told the daemon either way. */
 static bool start_up(struct guard_process *g, const struct child_start *start)
 {
-	struct channel_message first = { .kind = GUARD_REPORT_READY };
+	struct channel_message first = { .kind = GUARD_REPORT_READY, .fd = &g->ledger_fd };
 	uint8_t hash[WORD_HASH_SIZE];
 	struct error error;
 
@@ -303,6 +386,7 @@ static bool start_up(struct guard_process *g, const struct child_start *start)
 			     : error_set(&error, ENOTSUP, "GnuTLS does not offer SHA-256");
 	if (first.code != 0) {
 		first.kind = GUARD_REPORT_FAILED;
+		first.fd = NULL;
 		first.data = bytes_of(error.text, strlen(error.text));
 	}
 	return channel_write(start->socket, &first) == 0 && first.code == 0;
@@ -312,9 +396,11 @@ static void fence_for_good(struct guard_process *g)
 {
 	/* Should the daemon still run, it learns that nobody can be admitted any more. */
 	TALLOC_FREE(g->channel);
-	do {
+	fence_kill_all(g->fence);
+	sweeper_run(g->sweeper, UINT64_MAX);
+	while (!fence_wait_empty(g->fence, 1000)) {
 		fence_kill_all(g->fence);
-	} while (!fence_wait_empty(g->fence, 1000));
+	}
 	close(g->lock_fd);
 	word_give(&g->route, g->secret);
 }

@@ -17,17 +17,20 @@ enum guard_order {
 	GUARD_ORDER_RELEASE,
 	GUARD_ORDER_PING,
 	GUARD_ORDER_REVIEW, /* The daemon has stopped the processes itself. */
+	GUARD_ORDER_LAUNCH, /* number: the withdrawals that the daemon knows of; fd: the gate */
 };
 
 /* The first report is one of the first two. */
 enum guard_report {
-	GUARD_REPORT_READY,    /* data: the hash */
+	GUARD_REPORT_READY,    /* data: the hash; fd: the ledger */
 	GUARD_REPORT_FAILED,   /* code: an errno; data: the cause */
 	GUARD_REPORT_ADMITTED, /* number: the serial; code: 0 or an errno */
 	GUARD_REPORT_PAUSED,   /* number: how many processes */
 	GUARD_REPORT_RESUMED,  /* number: how many processes */
 	GUARD_REPORT_EXCLUDED, /* number: how many were killed */
 	GUARD_REPORT_PONG,
+	GUARD_REPORT_WITHDRAWN, /* The ledger has the count. */
+	GUARD_REPORT_TROUBLE,	/* data: why an address cannot be withdrawn */
 };
 
 int guard_process_run(const struct child_start *start);

@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <netinet/tcp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,7 +51,7 @@ static struct proc_path path_in(pid_t pid, const char *directory, int number)
 	return path;
 }
 
-/* The next descriptor or thread in a directory of them, or -1. */
+/* The next descriptor, thread or process in a directory; 0 for another name, -1 at the end. */
 static int next_number(DIR *directory)
 {
 	const struct dirent *entry;
@@ -176,29 +177,68 @@ static bool every_thread(pid_t pid, bool (*test)(pid_t tid))
 	return passed;
 }
 
-static bool thread_is_stopped(pid_t tid)
+struct thread_status {
+	char state;  /* The letter that ps shows; 0 if it is not known. */
+	bool killed; /* SIGKILL stays pending for the process until it is reaped. */
+};
+
+static struct thread_status status_of(pid_t tid)
 {
 	FILE *file = fopen(path_of(tid, "status").text, "re");
+	struct thread_status status = { 0 };
 	const char *words[2];
 	char line[LINE_MAX];
-	bool stopped = false;
 
 	if (file == NULL) {
-		return false;
+		return status;
 	}
 	while (read_words(file, line, words, ARRAY_SIZE(words))) {
 		if (strcmp(words[0], "State:") == 0) {
-			stopped = strcasecmp(words[1], "T") == 0;
-			break;
+			status.state = words[1][0];
+		} else if (strcmp(words[0], "ShdPnd:") == 0) {
+			status.killed = strtoull(words[1], NULL, 16) >> (SIGKILL - 1) & 1;
 		}
 	}
 	fclose(file);
-	return stopped;
+	return status;
+}
+
+static bool thread_is_stopped(pid_t tid)
+{
+	char state = status_of(tid).state;
+
+	return state == 'T' || state == 't';
 }
 
 bool inspect_is_stopped(pid_t pid)
 {
 	return every_thread(pid, thread_is_stopped);
+}
+
+static bool thread_is_not_dying(pid_t tid)
+{
+	struct thread_status status = status_of(tid);
+
+	return status.state == 'Z' || status.state == 'X' || (status.state != 0 && !status.killed);
+}
+
+bool inspect_group_is_dying(pid_t group)
+{
+	bool dying = false;
+	DIR *processes;
+
+	if (killpg(group, 0) != 0 && errno == ESRCH) {
+		return false;
+	}
+	processes = opendir("/proc");
+	if (processes == NULL) {
+		return true;
+	}
+	for (pid_t pid; !dying && (pid = next_number(processes)) >= 0;) {
+		dying = pid > 0 && getpgid(pid) == group && !every_thread(pid, thread_is_not_dying);
+	}
+	closedir(processes);
+	return dying;
 }
 
 static bool thread_has_no_mutex(pid_t tid)

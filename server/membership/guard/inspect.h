@@ -18,3 +18,6 @@ bool inspect_is_stopped(pid_t pid);
 
 /* The answer lasts only while the process is stopped. */
 bool inspect_may_hold_tdb_lock(pid_t pid);
+
+/* Whether a process of the group has been killed and has yet to end. A zombie has ended. */
+bool inspect_group_is_dying(pid_t group);
