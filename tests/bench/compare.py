@@ -71,10 +71,17 @@ class Limited:
     ferry: Sequence[float]
     stock: Sequence[float]  # Empty where stock has no counterpart.
     limit: float | None
+    factor: float | None = None  # With a limit: how many times faster than stock it also has to be.
 
     def is_met(self) -> bool:
-        return self.limit is None or (median(self.ferry) <= self.limit
-                                      and math.inf not in self.ferry)
+        if self.limit is None:
+            return True
+        if self.factor and self.factor * median(self.ferry) > median(self.stock):
+            return False
+        return median(self.ferry) <= self.limit and math.inf not in self.ferry
+
+    def goal(self) -> str:
+        return f"{self.limit:,}" + (f" and {self.factor:g}x" if self.factor else "")
 
 
 @contextmanager
@@ -113,7 +120,7 @@ def judge(heading: str, rows: Sequence[Limited], digits: int = 0) -> bool:
     """Prints the table, and returns whether every limit is kept."""
     print_table([[f"{heading}: median (lowest to highest)", "Ferry", "Stock", "Target", ""],
                  *([row.title, with_spread(row.ferry, digits), with_spread(row.stock, digits),
-                    *(["", ""] if row.limit is None else [f"{row.limit:,}", verdict(row.is_met())])]
+                    *(["", ""] if row.limit is None else [row.goal(), verdict(row.is_met())])]
                    for row in rows)])
     return all(row.is_met() for row in rows)
 

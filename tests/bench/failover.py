@@ -4,6 +4,7 @@ import random
 import signal
 import sys
 import time
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -78,8 +79,9 @@ def limits_ms(silent: str) -> dict[Case, float]:
             for lock in (False, True) for leader in (False, True)}
 
 
-def run(effort: Effort) -> bool:
-    limits = limits_ms(silent_fault())
+def measure_and_judge(heading: str, measure: Callable[[Case, Daemon], float],
+                      limits: Mapping[Case, float | None], effort: Effort,
+                      factor: float | None = None) -> bool:
     ferry: dict[Case, list[float]] = {case: [] for case in limits}
     for number in range(effort.rounds):
         print(f"Round {number + 1} of {effort.rounds}", file=sys.stderr)
@@ -88,11 +90,16 @@ def run(effort: Effort) -> bool:
     print("One round of stock, all cases side by side", file=sys.stderr)
     shared = [case for case in limits if case.setup.timeout is None]
     stock = dict(zip(shared, at_once([partial(measure, case, STOCK) for case in shared])))
-    met = judge("Failover, ms", [
-        Limited(str(case), ferry[case], [stock[case]] if case in stock else [], limit)
+    met = judge(heading, [
+        Limited(str(case), ferry[case], [stock[case]] if case in stock else [], limit, factor)
         for case, limit in limits.items()])
     print(f"Stock has no majority rule: those rows are without a lock. "
           f"Never: not within {GIVE_UP_S} s.")
+    return met
+
+
+def run(effort: Effort) -> bool:
+    met = measure_and_judge("Failover, ms", measure, limits_ms(silent_fault()), effort)
     if os.geteuid() != 0:
         print("As root, the silent failure is a cut cable instead of SIGSTOP.")
     return met

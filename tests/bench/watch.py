@@ -14,7 +14,7 @@ from typing import TypeVar
 from tests.support.network import Network
 from tests.support.protocol import Client, Control
 from tools.cluster import (
-    RELEASE, STOCK_CTDB, STOCK_CTDBD, Cluster, Node, loopback_addresses, wait_for)
+    RELEASE, STOCK_CTDB, STOCK_CTDBD, Cluster, Node, Settings, loopback_addresses, wait_for)
 
 T = TypeVar("T")
 
@@ -49,19 +49,26 @@ class Setup:
         return ("lock" if self.lock else "majority") + (f", {self.timeout}" if self.timeout else "")
 
 
+def settings_of(setup: Setup, directory: str) -> Settings:
+    settings = {"legacy": {"realtime scheduling": "false"}, "cluster": {"links": "tcp"}}
+    if setup.lock:
+        settings["cluster"]["cluster lock"] = f"{directory}/lock"
+    if setup.timeout:
+        settings["cluster"]["failure timeout"] = setup.timeout
+    return settings
+
+
+def tunables_of(daemon: Daemon) -> dict[str, int]:
+    return {"RerecoveryTimeout": 0} if daemon is STOCK else {}
+
+
 @contextmanager
 def laid_out(daemon: Daemon, setup: Setup, network: Network | None = None) -> Iterator[Cluster]:
     """A cluster without event scripts, not yet started."""
     with tempfile.TemporaryDirectory(prefix="ferry-bench-", dir=DISK_TMP) as directory:
-        settings = {"legacy": {"realtime scheduling": "false"}, "cluster": {"links": "tcp"}}
-        if setup.lock:
-            settings["cluster"]["cluster lock"] = f"{directory}/lock"
-        if setup.timeout:
-            settings["cluster"]["failure timeout"] = setup.timeout
         addresses = network.addresses if network else loopback_addresses(setup.count)
-        tunables = {"RerecoveryTimeout": 0} if daemon is STOCK else {}
-        with Cluster(Path(directory), addresses, settings, tunables, daemon.ctdbd,
-                     daemon.ctdb) as cluster:
+        with Cluster(Path(directory), addresses, settings_of(setup, directory),
+                     tunables_of(daemon), daemon.ctdbd, daemon.ctdb) as cluster:
             for node in cluster.nodes:
                 node.prefix = network.prefix(node.pnn) if network else []
             yield cluster

@@ -55,6 +55,10 @@ class AddressWatch:
         self.changes()
         return {host for host, _ in self.places.get(address, ())}
 
+    def forget(self):
+        """The changes so far, for a test that has itself put an address on two hosts."""
+        self.changes().clear()
+
     def assert_never_shared(self):
         shared = [change for change in self.changes() if len(change.holders) > 1]
         assert not shared, f"an address has been on two nodes: {shared}"

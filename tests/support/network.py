@@ -9,12 +9,9 @@ from pathlib import Path
 
 CLONE_NEWNET = 0x40000000
 CLIENT = "client"
+KILL_ALL = 'while p=$(ip netns pids "$space"); [ "$p" ]; do kill -KILL $p 2>/dev/null || :; done'
 # Waits for the end of its input, so that it also cleans up after a test run that is killed.
-UNDERTAKER = """
-for space in $(cat); do
-    while pids=$(ip netns pids "$space"); [ "$pids" ]; do kill -KILL $pids 2>/dev/null; done
-    ip netns delete "$space"
-done"""
+UNDERTAKER = f'for space in $(cat); do {KILL_ALL}; ip netns delete "$space"; done'
 
 
 def run(*command, **kwargs):
@@ -126,10 +123,11 @@ class PublicNetwork(Network):
     def set_carrier(self, host, iface, up):
         self.ip("switch", f"link set {iface}-{host} {'up' if up else 'down'}")
 
-    def isolate(self, host):
-        """Silently, from the other hosts and from the client, as a loss of power does."""
+    def power_off(self, host):
+        """Its processes end, and nothing of that is heard outside. It keeps its addresses."""
         self.ip("switch", f"link set port{host} nomaster",
                 *(f"link set {iface}-{host} nomaster" for iface in self.ifaces))
+        run("sh", "-c", KILL_ALL, env={**os.environ, "space": f"{self.name}-{host}"})
 
 
 class LabNetwork:

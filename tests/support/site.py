@@ -6,11 +6,12 @@ machine's. Either daemon and either `ctdb` will do.
 import select
 import socket
 from collections import namedtuple
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from tests.support.address_watch import AddressWatch
 from tests.support.network import CLIENT, PublicNetwork, public_address, run, with_bits
+from tests.support.scene import view_of
 from tools.cluster import RELEASE, Cluster, Node, wait_for
 
 DEBIAN_ETC = Path("/etc/ctdb")
@@ -75,13 +76,22 @@ class Host(Node):
         """Runs shell code at each such event, before Debian's script that handles addresses."""
         self.add_script(f"09.{event}", f'[ "$1" = {event} ] || exit 0\n{code}')
 
+    def no_more(self, event):
+        """The code stays behind as an empty script, since an event under way may have listed it."""
+        self.on(event, ":")
+
     def keep_diary(self):
-        (self.base / "diary").touch()
+        """Begins a new one."""
+        (self.base / "diary").write_text("")
         self.add_script("00.a-diary", 'echo "$*" >>"$CTDB_BASE/diary"')
 
     def diary(self):
         """The events that have begun, each with its arguments."""
         return (self.base / "diary").read_text().splitlines()
+
+    def addresses_of(self, event):
+        """Those for which the diary has that event."""
+        return {line.split()[-2] for line in self.diary() if line.startswith(f"{event} ")}
 
 
 class Site(Cluster):
@@ -115,6 +125,22 @@ class Site(Cluster):
         self.wait_spread(self.everyone)
         return self
 
+    def cast(self, role):
+        """A node that is the "leader" or a "follower", and the set of the others."""
+        leader = wait_for("a view", lambda: view_of(self[0])).leader
+        pnn = leader if role == "leader" else max(self.everyone - {leader})
+        return pnn, self.everyone - {pnn}
+
+    @contextmanager
+    def undisturbed(self, pnns):
+        """Within this, these nodes lose no address, not even for a moment, and end up OK."""
+        before = len(self.watch.changes())
+        yield
+        assert not [change for change in self.watch.changes()[before:]
+                    if change.host in pnns and not change.added]
+        for pnn in pnns:
+            assert self[pnn].ctdb("nodestatus").returncode == 0
+
     def holder(self, address):
         """The node whose kernel has the address, or None."""
         holders = self.watch.holders(address)
@@ -145,6 +171,12 @@ class Site(Cluster):
     def wait_spread(self, pnns):
         """Likewise, and each of the nodes has some, as far as there are enough."""
         return self.wait_placed(pnns, spread=len(self.public) >= len(pnns))
+
+    def wait_moved(self, pnns):
+        """Until these nodes, and all of them, have the addresses and serve them."""
+        placement = self.wait_spread(pnns)
+        self.wait_served(pnns)
+        return placement
 
     def listen(self):
         for pnn in self.everyone - set(self.listeners.values()):
