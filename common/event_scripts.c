@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,21 +16,16 @@ static bool is_component_name(const char *name)
 	return name[0] != '\0' && name[0] != '.' && strchr(name, '/') == NULL;
 }
 
-int event_component_find(TALLOC_CTX *mem_ctx, const char *events, const char *component,
-			 char **directory)
+int event_component_find(const char *events, const char *component)
 {
+	char directory[PATH_MAX];
 	struct stat info;
+	bool found =
+		is_component_name(component) &&
+		snprintf(directory, sizeof(directory), "%s/%s", events, component) < PATH_MAX &&
+		stat(directory, &info) == 0 && S_ISDIR(info.st_mode);
 
-	*directory = talloc_asprintf(mem_ctx, "%s/%s", events, component);
-	if (*directory == NULL) {
-		return ENOMEM;
-	}
-	if (!is_component_name(component) || stat(*directory, &info) != 0 ||
-	    !S_ISDIR(info.st_mode)) {
-		TALLOC_FREE(*directory);
-		return ENOENT;
-	}
-	return 0;
+	return found ? 0 : ENOENT;
 }
 
 static int is_script(const struct dirent *entry)
@@ -51,12 +47,15 @@ static bool describe(TALLOC_CTX *mem_ctx, const char *directory, const char *fil
 	return true;
 }
 
-int event_scripts_list(TALLOC_CTX *mem_ctx, const char *directory, struct event_script **scripts,
-		       struct error *error)
+int event_scripts_list(TALLOC_CTX *mem_ctx, const char *events, const char *component,
+		       struct event_script **scripts, struct error *error)
 {
 	struct dirent **entries = NULL;
-	int count = scandir(directory, &entries, is_script, alphasort);
+	char directory[PATH_MAX];
+	int count;
 
+	snprintf(directory, sizeof(directory), "%s/%s", events, component);
+	count = scandir(directory, &entries, is_script, alphasort);
 	if (count < 0 && errno != ENOENT) {
 		return error_system(error, "cannot read %s", directory);
 	}

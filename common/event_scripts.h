@@ -15,13 +15,14 @@ struct event_script {
 	bool enabled; /* Executable, or a link to something that is. */
 };
 
-/* Gives the path of a component's directory, or ENOENT if there is none directly in `events`. */
-int event_component_find(TALLOC_CTX *mem_ctx, const char *events, const char *component,
-			 char **directory);
+/* `events` is always a directory that holds one for each component. */
+
+/* Gives ENOENT unless the component's directory is directly in `events`. */
+int event_component_find(const char *events, const char *component);
 
 /* Gives a talloc array, in order of name. A missing directory holds no scripts. */
-int event_scripts_list(TALLOC_CTX *mem_ctx, const char *directory, struct event_script **scripts,
-		       struct error *error);
+int event_scripts_list(TALLOC_CTX *mem_ctx, const char *events, const char *component,
+		       struct event_script **scripts, struct error *error);
 
 /* The path that the script would have. Gives ENOENT if a script cannot have such names. */
 int event_script_path(TALLOC_CTX *mem_ctx, const char *events, const char *component,

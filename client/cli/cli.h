@@ -25,6 +25,7 @@ enum command_reach {
 	ANY_NODE,
 	ALL_NODES,  /* Sets something, so -n may also be `all`: it then runs once for each node. */
 	LOCAL_NODE, /* -n may name only the local node. */
+	NAMED_NODE, /* Connects to the daemon only if there is a -n. */
 	OFFLINE,    /* Needs no daemon, and takes no -n. */
 };
 
@@ -62,6 +63,7 @@ extern const struct command_group tdb_files_group;
 extern const struct command_group daemon_group;
 extern const struct command_group statistics_group;
 extern const struct command_group settings_group;
+extern const struct command_group events_group;
 
 /* commands.c */
 

@@ -45,7 +45,8 @@ static int run_command(struct cli *cli)
 	if (ret == 0) {
 		ret = check_usage(cli, command);
 	}
-	if (ret == 0 && command->reach != OFFLINE) {
+	if (ret == 0 && command->reach != OFFLINE &&
+	    (command->reach != NAMED_NODE || cli->options.node != CTDB_CURRENT_NODE)) {
 		ret = cli_connect(cli, command);
 	}
 	if (ret != 0) {

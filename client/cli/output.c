@@ -48,7 +48,7 @@ int print_json(json_t *value, struct error *error)
 	return 0;
 }
 
-static void print_after(const char *age, const struct timeval *when)
+void print_date_here(const struct timeval *when)
 {
 	char date[64] = "(no valid date)";
 	struct tm local;
@@ -56,7 +56,13 @@ static void print_after(const char *age, const struct timeval *when)
 	if (localtime_r(&when->tv_sec, &local) != NULL) {
 		strftime(date, sizeof(date), "%a %b %e %T %Y", &local);
 	}
-	printf("%-14s %s\n", age, date);
+	puts(date);
+}
+
+static void print_after(const char *age, const struct timeval *when)
+{
+	printf("%-14s ", age);
+	print_date_here(when);
 }
 
 void print_date(const struct timeval *when)

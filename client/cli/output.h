@@ -15,7 +15,8 @@ void row_end(void);
 /* Takes over `value`, which may be NULL for lack of memory. */
 int print_json(json_t *value, struct error *error);
 
-/* Both end a line with the local date of `when`, in the same column. */
+/* These end a line with the local date of `when`; the last two in the same column. */
+void print_date_here(const struct timeval *when);
 void print_date(const struct timeval *when);
 void print_age_and_date(const struct timeval *when, const struct timeval *now);
 

@@ -220,11 +220,8 @@ static void proceed(struct run *run)
 
 static int list_scripts(struct run *run)
 {
-	char *directory = talloc_asprintf(run, "%s/%s", run->events->settings.paths->events,
-					  run->task->component);
-	int ret = directory != NULL
-			  ? event_scripts_list(run, directory, &run->scripts, &run->reason)
-			  : error_no_memory(&run->reason);
+	int ret = event_scripts_list(run, run->events->settings.paths->events, run->task->component,
+				     &run->scripts, &run->reason);
 
 	if (ret != 0) {
 		return ret;

@@ -57,9 +57,7 @@ static int start_event(TALLOC_CTX *scratch, struct connection *connection,
 		.timeout_s = request->timeout_s,
 		.keep_going = request->flags & EVENT_FLAG_KEEP_GOING,
 	};
-	char *directory;
-	int ret = event_component_find(scratch, events->settings.paths->events, request->component,
-				       &directory);
+	int ret = event_component_find(events->settings.paths->events, request->component);
 
 	if (ret != 0 || words == NULL) {
 		return ret != 0 ? ret : ENOMEM;

@@ -52,17 +52,13 @@ void statuses_answer(struct events *events, const struct event_request *request,
 		     struct event_reply *reply)
 {
 	const struct last_run *last = find(events, request->component, request->name);
-	char *directory;
 
 	if (last != NULL) {
 		reply->status = last->status;
-		return;
-	}
-	reply->result = event_component_find(events, events->settings.paths->events,
-					     request->component, &directory);
-	if (reply->result == 0) {
-		talloc_free(directory);
+	} else if (event_component_find(events->settings.paths->events, request->component) == 0) {
 		reply->result = EINVAL;
+	} else {
+		reply->result = ENOENT;
 	}
 }
 

@@ -1,0 +1,130 @@
+/* A shipped script is enabled by a link to it, and a site's own script by its execute bits. */
+#include "client/cli/event_files.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/event_scripts.h"
+
+static bool links_to(const char *path, const char *target)
+{
+	char found[PATH_MAX];
+	ssize_t size = readlink(path, found, sizeof(found));
+
+	return size >= 0 && bytes_equal(bytes_of(found, size), bytes_of(target, strlen(target)));
+}
+
+static struct event_script *find_link(struct event_script *scripts,
+				      const struct event_script *shipped)
+{
+	for (size_t i = 0; i < talloc_array_length(scripts); i++) {
+		if (strcmp(scripts[i].name, shipped->name) == 0 &&
+		    links_to(scripts[i].path, shipped->path)) {
+			return &scripts[i];
+		}
+	}
+	return NULL;
+}
+
+/* First the shipped scripts, then all that are not links to those. */
+static void print_scripts(const struct event_script *shipped, struct event_script *own)
+{
+	const char *gap = talloc_array_length(shipped) > 0 ? "\n" : "";
+
+	for (size_t i = 0; i < talloc_array_length(shipped); i++) {
+		struct event_script *link = find_link(own, &shipped[i]);
+
+		printf("%c %s\n", link != NULL ? '*' : ' ', shipped[i].name);
+		if (link != NULL) {
+			link->path = NULL;
+		}
+	}
+	for (size_t i = 0; i < talloc_array_length(own); i++) {
+		if (own[i].path != NULL) {
+			printf("%s%c %s\n", gap, own[i].enabled ? '*' : ' ', own[i].name);
+			gap = "";
+		}
+	}
+}
+
+int event_files_list(struct cli *cli, const struct paths *paths, char **args)
+{
+	struct event_script *shipped, *own;
+	int ret = event_component_find(paths->events, args[0]);
+
+	if (ret != 0) {
+		cli->exit_status = ret;
+		return error_set(&cli->error, ret, "there is no directory \"%s\" in %s", args[0],
+				 paths->events);
+	}
+	ret = event_scripts_list(cli, paths->shipped_events, args[0], &shipped, &cli->error);
+	if (ret == 0) {
+		ret = event_scripts_list(cli, paths->events, args[0], &own, &cli->error);
+	}
+	if (ret == 0) {
+		print_scripts(shipped, own);
+	}
+	return ret;
+}
+
+static int switch_own(struct cli *cli, const char *path, bool enabled)
+{
+	int ret = event_script_switch(path, enabled);
+
+	cli->exit_status = ret;
+	return ret != 0 ? error_set(&cli->error, ret, "cannot change the mode of %s: %s", path,
+				    strerror(ret))
+			: 0;
+}
+
+int event_files_enable(struct cli *cli, const struct paths *paths, char **args)
+{
+	char *path, *shipped;
+	struct stat info;
+	int ret = event_script_path(cli, paths->events, args[0], args[1], &path);
+
+	if (ret == 0 && lstat(path, &info) == 0) {
+		return S_ISLNK(info.st_mode) ? 0 : switch_own(cli, path, true);
+	}
+	if (ret == 0) {
+		ret = event_script_path(cli, paths->shipped_events, args[0], args[1], &shipped);
+	}
+	if (ret == ENOMEM) {
+		return error_no_memory(&cli->error);
+	}
+	if (ret != 0 || access(shipped, F_OK) != 0) {
+		printf("Script %s does not exist in %s\n", args[1], args[0]);
+		cli->exit_status = ENOENT;
+	} else if (symlink(shipped, path) != 0) {
+		cli->exit_status = EIO;
+		return error_system(&cli->error, "cannot create the link %s", path);
+	}
+	return 0;
+}
+
+int event_files_disable(struct cli *cli, const struct paths *paths, char **args)
+{
+	struct stat info;
+	char *path;
+	int ret = event_script_path(cli, paths->events, args[0], args[1], &path);
+
+	if (ret == ENOMEM) {
+		return error_no_memory(&cli->error);
+	}
+	if (ret == 0 && lstat(path, &info) != 0) {
+		ret = error_system(&cli->error, "cannot look for %s", path);
+	}
+	if (ret == ENOENT) {
+		/* Stock succeeds in silence, which hides a mistyped name. */
+		fprintf(stderr, "ctdb: no script %s is enabled in %s\n", args[1], args[0]);
+		return 0;
+	}
+	if (ret != 0 || !S_ISLNK(info.st_mode)) {
+		return ret != 0 ? ret : switch_own(cli, path, false);
+	}
+	if (unlink(path) != 0) {
+		cli->exit_status = EIO;
+		return error_system(&cli->error, "cannot remove the link %s", path);
+	}
+	return 0;
+}
