@@ -20,7 +20,8 @@ lint_tidy() {
 }
 
 lint_shell() {
-	sources '*.sh' dev .ci/run tests/lab/rdma-vm 'tests/lab/samba-cluster*' | xargs shellcheck -x
+	sources '*.sh' '*.script' dev .ci/run tests/lab/rdma-vm 'tests/lab/samba-cluster*' |
+		xargs shellcheck -x
 }
 
 lint_python() {
