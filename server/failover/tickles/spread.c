@@ -186,7 +186,7 @@ static void on_room(void *arg, uint32_t pnn, enum lane lane)
 	}
 }
 
-/* What was under way is lost, so the node is to be greeted again. */
+/* What was under way is lost, so the node is greeted again in the view that follows. */
 static void on_link_changed(void *arg, uint32_t pnn, UNUSED bool up)
 {
 	struct tickles *tickles = arg;
@@ -205,23 +205,19 @@ static void greet(struct roll *roll, struct nodeset newcomers)
 	pay(roll);
 }
 
-static void on_members_changed(void *arg, UNUSED bool new_view)
+/* Until a node that has restarted is in a new view, its flags may be those of another release. */
+static void on_members_changed(void *arg, bool new_view)
 {
 	struct tickles *tickles = arg;
-	struct nodeset peers =
-		nodeset_without(members_flagged(tickles->node.members, STATUS_FAILOVER),
-				links_self(tickles->node.links));
-	struct nodeset newcomers;
+	struct nodeset known = tickles->peers;
 
-	nodeset_for_each(pnn, peers) {
-		nodeset_put(&peers, pnn, links_incarnation(tickles->node.links, pnn) != 0);
+	if (!new_view) {
+		return;
 	}
-	newcomers = nodeset_minus(peers, tickles->peers);
-	tickles->peers = peers;
-	if (!nodeset_is_empty(newcomers)) {
-		list_for_each(link, &tickles->rolls) {
-			greet(roll_of(link), newcomers);
-		}
+	tickles->peers = nodeset_without(members_flagged(tickles->node.members, STATUS_FAILOVER),
+					 links_self(tickles->node.links));
+	list_for_each(link, &tickles->rolls) {
+		greet(roll_of(link), nodeset_minus(tickles->peers, known));
 	}
 }
 
