@@ -55,6 +55,7 @@ struct command_group {
 extern const struct command_group status_group;
 extern const struct command_group membership_group;
 extern const struct command_group service_group;
+extern const struct command_group tickles_group;
 extern const struct command_group databases_group;
 extern const struct command_group records_group;
 extern const struct command_group transactions_group;
