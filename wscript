@@ -69,6 +69,7 @@ def build(bld: Any) -> None:
     library("bench", "tests/bench/samples.c tests/bench/session.c", "common")
     program("bench/load", "tests/bench/load.c", "bench")
     program("bench/db-load", "tests/bench/db_load/*.c", "bench")
+    program("bench/placement", "tests/bench/placement.c", "server")
 
     library("sim", "tests/sim/**/*.c", "server")
     program("sim/sim", "tests/sim/main.c", "sim popt")

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.bench import failover, idle, memory, messages, records, stall, under_load
+from tests.bench import failover, idle, memory, messages, placement, records, stall, under_load
 from tests.bench.actors import actor, keep_core_busy
 from tests.bench.compare import Effort, Limited, Row, Work, compare, judge
 from tests.bench.watch import FERRY, Setup, agreed_generation, connected, laid_out, start_healthy
@@ -75,6 +75,11 @@ def test_each_work_on_records_gives_its_figures(cluster):
     for work in records.WORKS:
         figures = work.measure(cluster, 0.05)
         assert all(figures[row.key] > 0 for row in work.rows)
+
+
+def test_each_placement_is_timed():
+    figures = placement.measure(100, 3)
+    assert all(figures[key] > 0 for key in placement.CASES)
 
 
 def test_one_row_runs_alone(capsys):

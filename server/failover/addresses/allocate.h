@@ -22,7 +22,7 @@ struct placement {
 
 struct allocation_rules {
 	enum algorithm algorithm;
-	uint32_t node_count; /* Lines of the nodes file. */
+	uint32_t node_count; /* Lines of the nodes file; at least 1. */
 	bool no_failback;
 	bool no_takeover; /* No address gets a holder that it does not have. */
 	struct nodeset
