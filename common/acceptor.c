@@ -19,11 +19,14 @@ struct acceptor {
 	void *arg;
 };
 
+void acceptor_hold(struct acceptor *acceptor, bool held)
+{
+	tevent_fd_set_flags(acceptor->fde, held ? 0 : TEVENT_FD_READ);
+}
+
 static void on_rested(void *arg)
 {
-	struct acceptor *acceptor = arg;
-
-	TEVENT_FD_READABLE(acceptor->fde);
+	acceptor_hold(arg, false);
 }
 
 static void rest(struct acceptor *acceptor, int code)
@@ -32,7 +35,7 @@ static void rest(struct acceptor *acceptor, int code)
 		log_error("Cannot accept connections, which have to wait: %s", strerror(code));
 	}
 	acceptor->starved = true;
-	TEVENT_FD_NOT_READABLE(acceptor->fde);
+	acceptor_hold(acceptor, true);
 	timer_start(acceptor->rest, REST_MS);
 }
 

@@ -8,6 +8,7 @@
 
 struct unix_listener {
 	struct sockaddr_un address;
+	struct acceptor *acceptor;
 };
 
 static bool set_path(struct sockaddr_un *address, const char *path)
@@ -91,7 +92,8 @@ static int listen_on(struct unix_listener *listener, struct timers *timers, cons
 		return ret;
 	}
 	talloc_set_destructor(listener, listener_destructor);
-	if (acceptor_new(listener, timers, fd, fn, arg) == NULL) {
+	listener->acceptor = acceptor_new(listener, timers, fd, fn, arg);
+	if (listener->acceptor == NULL) {
 		return error_system(error, "cannot listen on %s", path);
 	}
 	return 0;
@@ -109,4 +111,9 @@ int unix_listen(TALLOC_CTX *mem_ctx, struct timers *timers, const char *path, ac
 	}
 	*listener = l;
 	return 0;
+}
+
+void unix_listener_hold(struct unix_listener *listener, bool held)
+{
+	acceptor_hold(listener->acceptor, held);
 }

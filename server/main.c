@@ -11,6 +11,7 @@
 #include "common/nodes.h"
 #include "server/clients/clients.h"
 #include "server/database/clerk/clerk.h"
+#include "server/failover/life.h"
 #include "server/membership/child.h"
 #include "server/process.h"
 #include "server/spin.h"
@@ -21,6 +22,7 @@
 
 struct daemon {
 	bool interactive;
+	int ready_fd; /* -1 unless the process that has started us waits. */
 	struct paths *paths;
 	struct config *config;
 	struct ctdb_node_map *nodes;
@@ -35,6 +37,7 @@ struct daemon {
 	struct links *links;
 	struct members *members;
 	struct databases *databases;
+	struct failover *failover;
 	struct clients *clients;
 
 	struct timer *settling;
@@ -91,16 +94,23 @@ static void on_settling(void *arg)
 	timer_start(d->settling, SETTLE_STEP_MS);
 }
 
+static void leave(void *arg)
+{
+	struct daemon *d = arg;
+
+	members_wish(d->members, STATUS_LEAVING, true);
+	d->settle_by_ms = clock_now_ms() + SETTLE_MS;
+	timer_start(d->settling, SETTLE_STEP_MS);
+}
+
 static void shut_down(void *arg, const char *reason)
 {
 	struct daemon *d = arg;
 
-	if (!timer_is_running(d->settling)) {
+	if (life_state(d->failover->life) != CTDB_RUNSTATE_SHUTDOWN) {
 		log_notice("Shutting down: %s", reason);
-		clients_begin_shutdown(d->clients);
-		members_wish(d->members, STATUS_LEAVING, true);
-		d->settle_by_ms = clock_now_ms() + SETTLE_MS;
-		timer_start(d->settling, SETTLE_STEP_MS);
+		clients_open(d->clients);
+		life_end(d->failover->life);
 	}
 }
 
@@ -115,6 +125,21 @@ static void give_up(void *arg, const char *reason)
 static bool follows_stdin(const struct daemon *d)
 {
 	return d->paths->test_mode && process_stdin_is_pipe();
+}
+
+static void serve(void *arg)
+{
+	struct daemon *d = arg;
+
+	clients_open(d->clients);
+	if (d->ready_fd >= 0) {
+		process_ready(d->ready_fd, follows_stdin(d));
+	}
+}
+
+static void tell_clients(void *arg, uint64_t srvid, struct bytes data)
+{
+	clients_tell(((struct daemon *)arg)->clients, srvid, data);
 }
 
 static int prepare_process(struct daemon *d, struct error *error)
@@ -139,9 +164,9 @@ static int prepare_process(struct daemon *d, struct error *error)
 	return ret != 0 ? ret : pid_file_new(d, d->paths->pid_file, &d->pid_file, error);
 }
 
-static int start_parts(struct daemon *d, struct error *error)
+static int start_links(struct daemon *d, struct error *error)
 {
-	const struct links_settings links = {
+	const struct links_settings settings = {
 		.timers = d->timers,
 		.poller = d->poller,
 		.nodes = d->nodes,
@@ -150,67 +175,96 @@ static int start_parts(struct daemon *d, struct error *error)
 		.tunables = &d->tunables,
 		.counters = &d->counters,
 	};
-	struct members_settings members = {
+
+	return links_new(d, &settings, &d->links, error);
+}
+
+static int start_members(struct daemon *d, struct error *error)
+{
+	const struct members_settings settings = {
 		.timers = d->timers,
 		.config = d->config,
 		.run_directory = d->paths->run,
+		.links = d->links,
 		.counters = &d->counters,
 		.give_up = give_up,
 		.arg = d,
 	};
-	struct databases_settings databases = {
+
+	return members_new(d, &settings, &d->members, error);
+}
+
+static int start_databases(struct daemon *d, struct error *error)
+{
+	const struct databases_settings settings = {
 		.timers = d->timers,
 		.config = d->config,
 		.tunables = &d->tunables,
 		.counters = &d->counters,
+		.links = d->links,
+		.members = d->members,
 	};
-	struct clients_settings clients = {
+
+	return databases_new(d, &settings, &d->databases, error);
+}
+
+static int start_failover(struct daemon *d, struct error *error)
+{
+	const struct failover_settings settings = {
+		.timers = d->timers,
+		.paths = d->paths,
+		.config = d->config,
+		.tunables = &d->tunables,
+		.links = d->links,
+		.members = d->members,
+		.databases = d->databases,
+		.initialised = serve,
+		.finished = leave,
+		.give_up = give_up,
+		.tell = tell_clients,
+		.arg = d,
+	};
+
+	return failover_new(d, &settings, &d->failover, error);
+}
+
+static int start_clients(struct daemon *d, struct error *error)
+{
+	const struct clients_settings settings = {
 		.timers = d->timers,
 		.poller = d->poller,
 		.config = d->config,
 		.tunables = &d->tunables,
 		.counters = &d->counters,
+		.links = d->links,
+		.members = d->members,
+		.databases = d->databases,
+		.failover = d->failover,
 		.shut_down = shut_down,
 		.arg = d,
 	};
-	int ret = links_new(d, &links, &d->links, error);
 
-	if (ret != 0) {
-		return ret;
-	}
-	members.links = databases.links = clients.links = d->links;
-	ret = members_new(d, &members, &d->members, error);
-	if (ret != 0) {
-		return ret;
-	}
-	databases.members = clients.members = d->members;
-	ret = databases_new(d, &databases, &d->databases, error);
-	if (ret != 0) {
-		return ret;
-	}
-	clients.databases = d->databases;
-	ret = clients_new(d, d->paths->socket, &clients, &d->clients, error);
-	return ret != 0 ? ret : members_join(d->members, error);
+	return clients_new(d, d->paths->socket, &settings, &d->clients, error);
 }
 
 static int run(struct daemon *d, struct error *error)
 {
-	int ready_fd = -1, ret = read_files(d, error);
+	int ret = read_files(d, error);
 	uint32_t pnn;
 
+	d->ready_fd = -1;
 	if (ret == 0 && !d->interactive) {
-		ret = process_detach(&ready_fd, error);
+		ret = process_detach(&d->ready_fd, error);
 	}
 	if (ret != 0 || (ret = prepare_process(d, error)) != 0 ||
-	    (ret = start_parts(d, error)) != 0) {
+	    (ret = start_links(d, error)) != 0 || (ret = start_members(d, error)) != 0 ||
+	    (ret = start_databases(d, error)) != 0 || (ret = start_failover(d, error)) != 0 ||
+	    (ret = start_clients(d, error)) != 0) {
 		return ret;
 	}
 	pnn = links_self(d->links);
 	log_notice("Ferry %s is node %u (%s), serving %s", FERRY_VERSION, pnn,
 		   address_host_port(&d->nodes->nodes[pnn].address).text, d->paths->socket);
-	if (!d->interactive) {
-		process_ready(ready_fd, follows_stdin(d));
-	}
 	while (!d->done) {
 		if (tevent_loop_once(d->ev) != 0) {
 			return error_system(error, "the event loop has failed");
@@ -245,11 +299,15 @@ int main(int argc, const char **argv)
 	if (d->links != NULL) {
 		links_close(d->links);
 	}
+	if (d->failover != NULL) {
+		failover_close(d->failover);
+	}
 	if (d->members != NULL) {
 		members_close(d->members);
 	}
 	talloc_free(d->pid_file);
 	talloc_free(d->clients);
+	talloc_free(d->failover);
 	talloc_free(d->databases);
 	talloc_free(d);
 	return ret != 0;

@@ -1,4 +1,4 @@
-/* The messages that the `ctdb` command expects the daemon itself to answer. */
+/* The messages that the `ctdb` command sends to the daemon itself. */
 #pragma once
 
 #include "server/clients/service.h"

@@ -69,8 +69,7 @@ static void on_members_changed(void *arg, bool new_view)
 
 	router_review(clients->router);
 	if (new_view) {
-		router_send_message(clients->router, clients->service.pnn, CTDB_SRVID_RECONFIGURE,
-				    bytes_of(NULL, 0));
+		clients_tell(clients, CTDB_SRVID_RECONFIGURE, bytes_of(NULL, 0));
 		deliver_leader(&clients->service, NULL);
 	}
 }
@@ -138,11 +137,17 @@ int clients_new(TALLOC_CTX *mem_ctx, const char *path, const struct clients_sett
 		talloc_free(c);
 		return ret;
 	}
+	unix_listener_hold(c->listener, true);
 	*clients = c;
 	return 0;
 }
 
-void clients_begin_shutdown(struct clients *clients)
+void clients_open(struct clients *clients)
 {
-	clients->service.shutting_down = true;
+	unix_listener_hold(clients->listener, false);
+}
+
+void clients_tell(struct clients *clients, uint64_t srvid, struct bytes data)
+{
+	deliver_message(&clients->service, srvid, data);
 }

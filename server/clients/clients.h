@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config.h"
-#include "server/database/databases.h"
+#include "server/failover/failover.h"
 
 struct clients;
 
@@ -16,6 +16,7 @@ struct clients_settings {
 	struct links *links;
 	struct members *members;
 	struct databases *databases;
+	struct failover *failover;
 
 	/* A client wants the daemon to end. This must not free anything yet. */
 	void (*shut_down)(void *arg, const char *reason);
@@ -26,5 +27,8 @@ struct clients_settings {
 int clients_new(TALLOC_CTX *mem_ctx, const char *path, const struct clients_settings *settings,
 		struct clients **clients, struct error *error);
 
-/* Has clients see the run state SHUTDOWN. */
-void clients_begin_shutdown(struct clients *clients);
+/* Until this call, those who connect have to wait. */
+void clients_open(struct clients *clients);
+
+/* Sends a message to those who have registered `srvid` on this node. */
+void clients_tell(struct clients *clients, uint64_t srvid, struct bytes data);

@@ -1,6 +1,7 @@
 #include "server/clients/controls.h"
 
 #include "common/log.h"
+#include "common/payload_addresses.h"
 #include "server/clients/delivery.h"
 
 #define ANY_SIZE SIZE_MAX
@@ -32,11 +33,9 @@ static const struct control {
 	CONTROL(LIST_TUNABLES, control_list_tunables, 0, 0),
 	CONTROL(GET_ALL_TUNABLES, control_get_all_tunables, 0, 0),
 	CONTROL(UPTIME, control_uptime, 0, 0),
-	CONTROL(GET_PUBLIC_IPS, control_empty_list, 0, 0),
 	CONTROL(GET_NODEMAP, control_get_nodemap, 0, 0),
 	CONTROL(REGISTER_NOTIFY, control_register_notify, ANY_SIZE, NEEDS_CLIENT),
 	CONTROL(DEREGISTER_NOTIFY, control_deregister_notify, sizeof(uint64_t), NEEDS_CLIENT),
-	CONTROL(GET_IFACES, control_empty_list, 0, 0),
 	CONTROL(GET_STAT_HISTORY, control_get_stat_history, 0, 0),
 	CONTROL(GET_RUNSTATE, control_get_runstate, 0, 0),
 	CONTROL(GET_NODES_FILE, control_read_nodes_file, 0, 0),
@@ -59,6 +58,17 @@ static const struct control {
 	CONTROL(ENABLE_NODE, control_enable_node, 0, 0),
 	CONTROL(GET_REASON, control_get_reason, sizeof(uint32_t), 0),
 	CONTROL(FORCE_QUORUM, control_force_quorum, 0, 0),
+
+	CONTROL(GET_PUBLIC_IPS, control_get_public_ips, 0, 0),
+	CONTROL(GET_PUBLIC_IP_INFO, control_get_public_ip_info, sizeof(union address), 0),
+	CONTROL(GET_IFACES, control_get_ifaces, 0, 0),
+	CONTROL(SET_IFACE_LINK_STATE, control_set_iface_link_state, sizeof(struct ctdb_iface), 0),
+	CONTROL(ADD_PUBLIC_IP, control_add_public_ip, ANY_SIZE, 0),
+	CONTROL(DEL_PUBLIC_IP, control_del_public_ip, ANY_SIZE, 0),
+	CONTROL(RELOAD_PUBLIC_IPS, control_reload_public_ips, 0, 0),
+	CONTROL(RELEASE_IP, control_move_ip, sizeof(struct ctdb_public_ip), 0),
+	CONTROL(TAKEOVER_IP, control_move_ip, sizeof(struct ctdb_public_ip), 0),
+	CONTROL(IPREALLOCATED, control_ipreallocated, 0, 0),
 
 	CONTROL(DB_ATTACH, control_db_attach, ANY_SIZE, 0),
 	CONTROL(DB_ATTACH_PERSISTENT, control_db_attach, ANY_SIZE, 0),

@@ -86,8 +86,13 @@ control_fn control_register_srvid, control_deregister_srvid, control_register_no
 
 /* controls_node.c */
 control_fn control_ping, control_get_pnn, control_get_pid, control_get_nodemap, control_get_vnnmap,
-	control_get_recmode, control_get_runstate, control_uptime, control_empty_list,
-	control_shutdown, control_echo_data;
+	control_get_recmode, control_get_runstate, control_uptime, control_shutdown,
+	control_echo_data;
+
+/* controls_addresses.c */
+control_fn control_get_public_ips, control_get_public_ip_info, control_get_ifaces,
+	control_set_iface_link_state, control_add_public_ip, control_del_public_ip,
+	control_reload_public_ips, control_move_ip, control_ipreallocated;
 
 /* controls_nodes_file.c */
 control_fn control_read_nodes_file;
@@ -102,3 +107,6 @@ control_fn control_stop_node, control_continue_node, control_disable_node, contr
 control_fn control_get_debug, control_set_debug, control_get_tunable, control_set_tunable,
 	control_list_tunables, control_get_all_tunables, control_statistics,
 	control_statistics_reset, control_get_stat_history, control_dump_memory;
+
+/* Text with its NUL, without a talloc parent; `data` is NULL without memory. */
+struct bytes memory_report(const struct service *service);

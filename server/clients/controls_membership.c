@@ -112,12 +112,16 @@ int32_t control_set_recmode(struct control_call *call)
 int32_t control_get_reason(struct control_call *call)
 {
 	uint32_t pnn = first_number(call);
-	struct error reason;
+	struct error reason = { "" };
 
 	if (!nodes_has(links_nodes(call->service->node.links), pnn)) {
 		return control_fail(call, "node %u does not exist", pnn);
 	}
-	if (!members_explain(members_of(call), pnn, &reason)) {
+	members_explain(members_of(call), pnn, &reason);
+	if (pnn == call->service->pnn) {
+		failover_explain(call->service->node.failover, &reason);
+	}
+	if (reason.text[0] == '\0') {
 		return 0;
 	}
 	return control_output(call, reason.text, strlen(reason.text) + 1);

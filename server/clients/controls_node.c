@@ -3,6 +3,8 @@
 
 #include <unistd.h>
 
+#include "server/failover/life.h"
+
 int32_t control_ping(struct control_call *call)
 {
 	return (int32_t)call->service->node.counters->num_clients;
@@ -38,13 +40,8 @@ int32_t control_get_recmode(struct control_call *call)
 
 int32_t control_get_runstate(struct control_call *call)
 {
-	uint32_t runstate = CTDB_RUNSTATE_FIRST_RECOVERY;
+	uint32_t runstate = life_state(call->service->node.failover->life);
 
-	if (call->service->shutting_down) {
-		runstate = CTDB_RUNSTATE_SHUTDOWN;
-	} else if (members_has_had_view(call->service->node.members)) {
-		runstate = CTDB_RUNSTATE_RUNNING;
-	}
 	return control_output(call, &runstate, sizeof(runstate));
 }
 
@@ -53,14 +50,6 @@ int32_t control_uptime(struct control_call *call)
 	struct ctdb_uptime uptime = members_uptime(call->service->node.members);
 
 	return control_output(call, &uptime, sizeof(uptime));
-}
-
-/* A node hosts no public address, and so has no interface for one. */
-int32_t control_empty_list(struct control_call *call)
-{
-	const uint32_t count = 0;
-
-	return control_output(call, &count, sizeof(count));
 }
 
 int32_t control_shutdown(struct control_call *call)

@@ -81,9 +81,9 @@ int32_t control_get_all_tunables(struct control_call *call)
 }
 
 /* The daemon is one talloc tree. */
-static const void *daemon_memory(const struct control_call *call)
+static const void *daemon_memory(const struct service *service)
 {
-	const void *root = call->service;
+	const void *root = service;
 
 	while (talloc_parent(root) != NULL) {
 		root = talloc_parent(root);
@@ -95,7 +95,7 @@ int32_t control_statistics(struct control_call *call)
 {
 	struct ctdb_statistics *counters = call->service->node.counters;
 
-	counters->memory_used = MIN(talloc_total_size(daemon_memory(call)), UINT32_MAX);
+	counters->memory_used = MIN(talloc_total_size(daemon_memory(call->service)), UINT32_MAX);
 	gettimeofday(&counters->now, NULL);
 	return control_output(call, counters, sizeof(*counters));
 }
@@ -135,11 +135,15 @@ static void report_object(const void *object, int depth, UNUSED int max_depth, U
 	}
 }
 
-int32_t control_dump_memory(struct control_call *call)
+struct bytes memory_report(const struct service *service)
 {
 	struct report report = { talloc_strdup(NULL, "") };
 
-	talloc_report_depth_cb(daemon_memory(call), 0, 2, report_object, &report);
-	return control_output_owned(
-		call, bytes_of(report.text, report.text != NULL ? strlen(report.text) + 1 : 0));
+	talloc_report_depth_cb(daemon_memory(service), 0, 2, report_object, &report);
+	return bytes_of(report.text, report.text != NULL ? strlen(report.text) + 1 : 0);
+}
+
+int32_t control_dump_memory(struct control_call *call)
+{
+	return control_output_owned(call, memory_report(call->service));
 }

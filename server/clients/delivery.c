@@ -53,6 +53,12 @@ void deliver(struct service *service, const struct packet *packet)
 	}
 }
 
+void deliver_message(struct service *service, uint64_t srvid, struct bytes data)
+{
+	deliver(service,
+		&(struct packet){ .operation = CTDB_REQ_MESSAGE, .srvid = srvid, .data = data });
+}
+
 static struct gate *first_closed(const struct list *registrations)
 {
 	list_for_each(link, registrations) {

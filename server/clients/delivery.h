@@ -9,6 +9,9 @@ void deliver_to(struct service *service, struct client *client, struct packet pa
 /* To all who have registered the message's srvid or all srvids, or to the tunnel's owner. */
 void deliver(struct service *service, const struct packet *packet);
 
+/* A message of the daemon's own. */
+void deliver_message(struct service *service, uint64_t srvid, struct bytes data);
+
 /* The closed gate of a client that has registered `id`, as a srvid or as a tunnel; or NULL. */
 struct gate *delivery_gate(const struct service *service, uint64_t id);
 

@@ -8,7 +8,6 @@
 struct service {
 	struct clients_settings node;
 	uint32_t pnn;
-	bool shutting_down;
 	struct history *history;
 	struct registry *srvids;
 	struct registry *tunnels;

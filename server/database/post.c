@@ -277,7 +277,7 @@ static void on_room(void *arg, uint32_t pnn, enum lane lane)
 {
 	struct post *post = arg;
 
-	if (lane >= FIRST_LANE) {
+	if (lane == LANE_RECORDS || lane == LANE_COMMITS) {
 		nodeset_put(&post->full[lane - FIRST_LANE], pnn, false);
 		send_parcels(post, pnn, lane);
 	}

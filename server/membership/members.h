@@ -84,7 +84,6 @@ uint32_t members_last_generation(const struct members *members);
 uint32_t members_leader(const struct members *members);
 
 bool members_in_recovery(const struct members *members);
-bool members_has_had_view(const struct members *members);
 struct ctdb_uptime members_uptime(const struct members *members);
 
 /* The nodes that serve in the last view, even while that is paused. */
@@ -104,8 +103,7 @@ bool members_explain(const struct members *members, uint32_t pnn, struct error *
 
 /* What operators order; orders.c. */
 
-/* For STATUS_STOPPED, STATUS_DISABLED, STATUS_LEAVING, STATUS_NO_LEADER, STATUS_NO_LMASTER and
- * STATUS_UNPROVEN. */
+/* For the flags that the machine does not set itself. */
 void members_wish(struct members *members, enum status_flag flag, bool on);
 bool members_wishes(const struct members *members, enum status_flag flag);
 

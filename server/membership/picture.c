@@ -36,6 +36,7 @@ static uint32_t wished_flags(const struct status *status)
 {
 	return (status->flags & STATUS_STOPPED ? CTDB_NODE_STOPPED : 0) |
 	       (status->flags & STATUS_BANNED ? CTDB_NODE_BANNED : 0) |
+	       (status->flags & STATUS_UNHEALTHY ? CTDB_NODE_UNHEALTHY : 0) |
 	       (status->flags & STATUS_DISABLED ? CTDB_NODE_DISABLED : 0);
 }
 
@@ -47,7 +48,7 @@ static uint32_t flags_of(const struct members *members, uint32_t pnn, bool membe
 {
 	const struct status *status = machine_status_of(members->machine, pnn);
 	const struct view *view = machine_view(members->machine);
-	uint32_t wished = wished_flags(status), disabled = wished & CTDB_NODE_DISABLED;
+	uint32_t wished = wished_flags(status), unfit = wished & ~AT_REST;
 	bool tenant = status->flags & STATUS_TENANT;
 	bool inside = member ? nodeset_has(view->members, pnn) && status->joined != 0
 			     : members_reaches(members, pnn) && (status->flags & STATUS_LEASED) &&
@@ -59,12 +60,12 @@ static uint32_t flags_of(const struct members *members, uint32_t pnn, bool membe
 		return OUTSIDE | (members_reaches(members, pnn) ? wished : 0);
 	}
 	if (active && (tenant || !(before & CTDB_NODE_INACTIVE))) {
-		return disabled;
+		return unfit;
 	}
 	if (wished & AT_REST) {
 		return wished;
 	}
-	return disabled | (before & AT_REST ? before & AT_REST : OUTSIDE);
+	return unfit | (before & AT_REST ? before & AT_REST : OUTSIDE);
 }
 
 const struct ctdb_node_map *members_node_map(struct members *members)
@@ -131,11 +132,6 @@ bool members_in_recovery(const struct members *members)
 	return !is_serving(members) || !machine_is_settled(members->machine) ||
 	       status->replace == view->epoch || !nodeset_within(view->members, status->reach) ||
 	       !have_all_caught_up(members, view);
-}
-
-bool members_has_had_view(const struct members *members)
-{
-	return members->shown.epoch != 0;
 }
 
 struct ctdb_uptime members_uptime(const struct members *members)

@@ -128,7 +128,13 @@ static struct public_ip *insert(struct pool *pool, const union address *address)
 	if (ip == NULL) {
 		return NULL;
 	}
-	*ip = (struct public_ip){ .listed.address = *address, .deleted = true, .holder = NO_NODE };
+	*ip = (struct public_ip){
+		.listed.address = *address,
+		.deleted = true,
+		.holder = NO_NODE,
+		.host = NO_NODE,
+		.logged_host = NO_NODE,
+	};
 	for (size_t i = pool->count++; i > at; i--) {
 		pool->ips[i] = pool->ips[i - 1];
 	}

@@ -32,6 +32,10 @@ struct public_ip {
 
 	uint32_t holder; /* By the last plan; NO_NODE for none. */
 	bool cleared;	 /* No other node has it, so this one may take it. */
+	uint32_t host;	 /* The holder, once that has taken it. */
+	uint32_t logged_host;
+	bool planned; /* Some plan has named it. */
+	bool gone;    /* It is out of the kernel, and others need not wait for the scripts. */
 
 	unsigned failures; /* Of `takeip`, in a row. */
 	uint64_t retry_ms; /* Until then it is not on offer; 0 if it is. */
