@@ -1,45 +1,19 @@
-"""This release beside the previous one, whose nodes have no databases."""
-import os
-import shutil
-import subprocess
-import tempfile
-import warnings
-from pathlib import Path
-
+"""This release beside one whose nodes have no databases."""
 import pytest
 
+from tests.support import releases
 from tests.support.database import PERSISTENT, VOLATILE, db_map
 from tests.support.protocol import BROADCAST_CONNECTED, Control
-from tools.cluster import SANITIZED, TOP
+from tools.cluster import SANITIZED
 
-PREVIOUS = "e9345e2"
-PACKAGES = ["talloc", "tevent", "tdb", "libibverbs", "librdmacm", "popt", "gnutls", "nettle"]
 SRVID = 0xAE << 56
 
-# A skip would fail CI, and a source archive or a shallow clone is no fault.
-__test__ = bool(shutil.which("git")) and subprocess.run(
-    ["git", "-C", TOP, "cat-file", "-e", f"{PREVIOUS}^{{tree}}"], capture_output=True
-).returncode == 0
-if not __test__:
-    warnings.warn(f"mixed releases are not tested: git does not have commit {PREVIOUS}")
+__test__ = releases.is_at_hand(releases.WITHOUT_DATABASES)
 
 
 @pytest.fixture(scope="module")
 def old_ctdbd():
-    program = TOP / f"build/release-{PREVIOUS}/ctdbd"
-    if program.exists():
-        return program
-    program.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=program.parent) as sources:
-        archive = subprocess.check_output(
-            ["git", "-C", TOP, "archive", PREVIOUS, "common", "ib", "server"])
-        subprocess.run(["tar", "-x", "-C", sources], input=archive, check=True)
-        flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", *PACKAGES], text=True)
-        subprocess.run(["gcc", "-std=gnu11", "-I.", "-D_GNU_SOURCE", '-DFERRY_VERSION="0.1.0"',
-                        "-o", "ctdbd", *Path(sources).rglob("*.c"), *flags.split()],
-                       cwd=sources, check=True)
-        os.replace(Path(sources, "ctdbd"), program)
-    return program
+    return releases.build(releases.WITHOUT_DATABASES)
 
 
 def replace(scene, pnn, ctdbd):
