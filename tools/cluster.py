@@ -77,6 +77,32 @@ class Node:
             f"[{section}]\n" + "".join(f"\t{key} = {value}\n" for key, value in values.items())
             for section, values in self.settings.items()))
 
+    def script_path(self, name: str, component: str = "legacy") -> Path:
+        return self.base / f"events/{component}/{name}.script"
+
+    def add_program(self, path: Path, code: str) -> None:
+        """A shell script. It appears whole, since the daemon may run it at any time."""
+        draft = self.base / "draft"
+        draft.write_text(f"#!/bin/sh\n{code}\n")
+        draft.chmod(0o755)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.rename(path)
+
+    def add_script(self, name: str, code: str, component: str = "legacy") -> None:
+        self.add_program(self.script_path(name, component), code)
+
+    def on(self, event: str, code: str) -> None:
+        """Runs shell code at each such event, before Debian's script that handles addresses."""
+        self.add_script(f"09.{event}", f'[ "$1" = {event} ] || exit 0\n{code}')
+
+    def keep_diary(self) -> None:
+        (self.base / "diary").touch()
+        self.add_script("00.a-diary", 'echo "$*" >>"$CTDB_BASE/diary"')
+
+    def diary(self) -> list[str]:
+        """The events that have begun, each with its arguments."""
+        return (self.base / "diary").read_text().splitlines()
+
     def launch(self) -> None:
         """Runs `ctdbd -i`. Its input is a pipe from this process, so it cannot outlive us."""
         with self.log_file.open("ab") as log:

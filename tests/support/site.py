@@ -63,36 +63,6 @@ class Host(Node):
         """The output of a command that must succeed."""
         return run(*self.prefix, *map(str, command), env=self.env, **kwargs)
 
-    def script_path(self, name):
-        return self.base / f"events/legacy/{name}.script"
-
-    def add_script(self, name, code):
-        draft = self.base / "draft"
-        draft.write_text(f"#!/bin/sh\n{code}\n")
-        draft.chmod(0o755)
-        draft.rename(self.script_path(name))
-
-    def on(self, event, code):
-        """Runs shell code at each such event, before Debian's script that handles addresses."""
-        self.add_script(f"09.{event}", f'[ "$1" = {event} ] || exit 0\n{code}')
-
-    def no_more(self, event):
-        """The code stays behind as an empty script, since an event under way may have listed it."""
-        self.on(event, ":")
-
-    def keep_diary(self):
-        """Begins a new one."""
-        (self.base / "diary").write_text("")
-        self.add_script("00.a-diary", 'echo "$*" >>"$CTDB_BASE/diary"')
-
-    def diary(self):
-        """The events that have begun, each with its arguments."""
-        return (self.base / "diary").read_text().splitlines()
-
-    def addresses_of(self, event):
-        """Those for which the diary has that event."""
-        return {line.split()[-2] for line in self.diary() if line.startswith(f"{event} ")}
-
 
 class Site(Cluster):
     """Not yet started. Every node lists all of `public`, on all of `ifaces`."""
