@@ -245,26 +245,36 @@ static void ask_to_remove(struct batch *batch, struct assignment *assignment)
 	batch->size += request->nlmsg_len;
 }
 
+/* In the order of the listing: backwards, thousands of IPv6 addresses take twice as long. */
+static void ask_to_remove_all(struct batch *batch, struct listing *listing, bool secondaries)
+{
+	uint32_t prepared = 0;
+
+	for (size_t i = 0; i < listing->count; i++) {
+		const struct ifaddrmsg *header = &listing->all[i].header;
+
+		if (((header->ifa_flags & IFA_F_SECONDARY) != 0) != secondaries) {
+			continue;
+		}
+		if (header->ifa_family == AF_INET && header->ifa_index != prepared) {
+			prepared = header->ifa_index;
+			ask_to_promote_secondaries(batch, prepared);
+		}
+		ask_to_remove(batch, &listing->all[i]);
+	}
+}
+
 /* Returns an errno that the kernel has given, if any. */
 static int remove_all(struct listing *listing)
 {
 	struct batch batch = { .socket = open_socket() };
-	uint32_t prepared = 0;
 
 	if (batch.socket == NULL) {
 		return errno;
 	}
-	/* Backwards, secondaries come first. Each promotion would redo the routes of all others. */
-	for (size_t i = listing->count; i-- > 0;) {
-		struct assignment *assignment = &listing->all[i];
-
-		if (assignment->header.ifa_family == AF_INET &&
-		    assignment->header.ifa_index != prepared) {
-			prepared = assignment->header.ifa_index;
-			ask_to_promote_secondaries(&batch, prepared);
-		}
-		ask_to_remove(&batch, assignment);
-	}
+	/* Secondaries first: each promotion would redo the routes of all the others. */
+	ask_to_remove_all(&batch, listing, true);
+	ask_to_remove_all(&batch, listing, false);
 	send_batch(&batch);
 	mnl_socket_close(batch.socket);
 	return batch.refusal;
