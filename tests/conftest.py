@@ -19,6 +19,8 @@ class CmockaCase(pytest.Item):
         done = subprocess.run([self.parent.program, self.name], text=True, errors="replace",
                               stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                               stderr=subprocess.STDOUT, timeout=170)
+        if done.returncode == 0 and "[  SKIPPED ] 1 test(s)" in done.stdout:
+            pytest.skip("needs root")
         if done.returncode != 0 or "[  PASSED  ] 1 test(s)" not in done.stdout:
             raise CaseFailed(done.stdout)
 
