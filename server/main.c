@@ -85,6 +85,22 @@ static int read_files(struct daemon *d, struct error *error)
 	return ret != 0 ? ret : tunables_load(&d->tunables, d->paths->etc, error);
 }
 
+static bool follows_stdin(const struct daemon *d)
+{
+	return d->paths->test_mode && process_stdin_is_pipe();
+}
+
+static void serve(void *arg)
+{
+	struct daemon *d = arg;
+
+	clients_open(d->clients);
+	if (d->ready_fd >= 0) {
+		process_ready(d->ready_fd, follows_stdin(d));
+		d->ready_fd = -1;
+	}
+}
+
 static void on_settling(void *arg)
 {
 	struct daemon *d = arg;
@@ -109,7 +125,7 @@ static void shut_down(void *arg, const char *reason)
 
 	if (life_state(d->failover->life) != CTDB_RUNSTATE_SHUTDOWN) {
 		log_notice("Shutting down: %s", reason);
-		clients_open(d->clients);
+		serve(d); /* The scripts may call the daemon. */
 		life_end(d->failover->life);
 	}
 }
@@ -120,21 +136,6 @@ static void give_up(void *arg, const char *reason)
 
 	error_format(&d->fatal, "%s", reason);
 	d->done = true;
-}
-
-static bool follows_stdin(const struct daemon *d)
-{
-	return d->paths->test_mode && process_stdin_is_pipe();
-}
-
-static void serve(void *arg)
-{
-	struct daemon *d = arg;
-
-	clients_open(d->clients);
-	if (d->ready_fd >= 0) {
-		process_ready(d->ready_fd, follows_stdin(d));
-	}
 }
 
 static void tell_clients(void *arg, uint64_t srvid, struct bytes data)

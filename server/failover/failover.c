@@ -125,6 +125,8 @@ int failover_new(TALLOC_CTX *mem_ctx, const struct failover_settings *settings,
 		talloc_free(f);
 		return ret;
 	}
+	/* Other nodes take a new daemon as proof that the last has left no address behind. */
+	hosting_check_kernel(f->hosting);
 	*failover = f;
 	return 0;
 }

@@ -191,8 +191,7 @@ static void review_ending(struct life *life)
 {
 	struct failover *f = life->f;
 
-	if (life->ending == ENDING_MOVE &&
-	    (!timer_is_running(life->pause) || !f->footing.serves)) {
+	if (life->ending == ENDING_MOVE && (!timer_is_running(life->pause) || !f->footing.serves)) {
 		log_warning("Not waiting any longer for other nodes to take the public addresses");
 		linger(life);
 	}

@@ -19,6 +19,7 @@ def pair(make_cluster):
         cluster = make_cluster(2, tunables=tunables)
         peers.append(FakePeer(cluster[1 - real].address, cluster[real]))
         cluster[real].start()
+        wait_logged(cluster[real], "does not serve")  # Until `setup` has run, it hangs up on all.
         return cluster[real], peers[-1]
 
     yield start

@@ -5,7 +5,8 @@ import struct
 import pytest
 
 from tests.support.protocol import (
-    BANNED, DELETED, DISABLED, DISCONNECTED, GONE, SRVID_RECONFIGURE, STOPPED, Control, tunable)
+    BANNED, DELETED, DISABLED, DISCONNECTED, GONE, SRVID_RECONFIGURE, STOPPED, UNHEALTHY,
+    Control, tunable)
 from tools.cluster import STOCK_CTDB, wait_for
 
 both_programs = pytest.mark.parametrize("program", [None, STOCK_CTDB], ids=["ours", "debian"])
@@ -132,7 +133,7 @@ def test_configuration_sets_flags_and_roles(make_cluster, connect):
     for node in cluster.nodes:
         node.start()
     client = connect(cluster[0])
-    wait_for("the flags", lambda: client.flags() == [0, STOPPED, DISABLED, 0])
+    wait_for("the flags", lambda: client.flags() == [0, STOPPED | UNHEALTHY, DISABLED, 0])
     assert lmasters(client) == [0, 3] and leader(cluster[0]) in ("2", "3")
 
 

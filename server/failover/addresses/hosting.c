@@ -364,18 +364,17 @@ void hosting_on_withdrawal(struct hosting *h)
 		chronicle_add(CHANGE_ADDRESS, CHANGE_NO_DURATION,
 			      "Node %u has withdrawn %zu public address%s: %s", f->pnn, count,
 			      count == 1 ? "" : "es",
-			      f->footing.tenant ? "its lease has run out"
-						 : "it is out of service");
+			      f->footing.tenant ? "its lease has run out" : "it is out of service");
 		takeover_ask(f->takeover, "has withdrawn its addresses");
 	}
 }
 
-static void compare_with_kernel(struct hosting *h)
+void hosting_check_kernel(struct hosting *h)
 {
 	union address *present;
 	struct error error;
 
-	if (kernel_addresses(h, &present, &error) != 0) {
+	if (!checks_kernel(h) || kernel_addresses(h, &present, &error) != 0) {
 		return;
 	}
 	for (size_t i = 0; i < pool_count(h->f->pool); i++) {
@@ -426,9 +425,7 @@ static void on_tick(void *arg)
 
 	h->resting = false;
 	forget_failures(h, clock_now_ms());
-	if (checks_kernel(h) && life_state(h->f->life) > CTDB_RUNSTATE_INIT) {
-		compare_with_kernel(h);
-	}
+	hosting_check_kernel(h);
 	failover_review(h->f);
 }
 

@@ -21,6 +21,9 @@ uint32_t hosting_terms(const struct hosting *h, const struct public_ip *ip);
 bool hosting_is_settled(const struct hosting *h);
 bool hosting_holds_any(const struct hosting *h);
 
+/* Removes the addresses that this node has not taken, and takes again those that it has lost. */
+void hosting_check_kernel(struct hosting *h);
+
 /* Forgets that `takeip` has failed. */
 void hosting_forgive(struct hosting *h);
 
