@@ -35,6 +35,7 @@ struct client {
 	bool stalled; /* It has stopped reading. */
 	unsigned registration_count;
 	struct list notifications;
+	struct tickle_owner *tickles; /* NULL until it reports a TCP connection. */
 	uint32_t held_for; /* The highest pnn whose gate its next packet has waited at, or 0. */
 	bool hung_up;	   /* Others wait to learn that it is gone, so its last packets overdraw. */
 

@@ -8,6 +8,7 @@
 #include "server/clients/notify.h"
 #include "server/clients/router.h"
 #include "server/clients/writes.h"
+#include "server/failover/tickles/tickles.h"
 
 #define LEADER_INTERVAL_MS 1000
 
@@ -31,6 +32,7 @@ static void on_gone(void *arg, struct client *client)
 	struct clients *clients = arg;
 
 	clients->service.node.counters->num_clients--;
+	tickles_close_all(clients->service.node.failover->tickles, client->tickles);
 	list_for_each(link, &client->notifications) {
 		const struct notification *notification = notification_of(link);
 

@@ -1,11 +1,13 @@
 #include "server/clients/controls.h"
 
 #include "common/log.h"
+#include "common/payload_tickles.h"
 #include "common/payload_addresses.h"
 #include "server/clients/delivery.h"
 
 #define ANY_SIZE SIZE_MAX
 #define DB_ID sizeof(uint32_t)
+#define CONNECTION sizeof(struct ctdb_connection)
 #define CONTROL(name, ...) [CTDB_CONTROL_##name] = { #name, __VA_ARGS__ }
 
 static const struct control {
@@ -69,6 +71,14 @@ static const struct control {
 	CONTROL(RELEASE_IP, control_move_ip, sizeof(struct ctdb_public_ip), 0),
 	CONTROL(TAKEOVER_IP, control_move_ip, sizeof(struct ctdb_public_ip), 0),
 	CONTROL(IPREALLOCATED, control_ipreallocated, 0, 0),
+
+	CONTROL(TCP_CLIENT, control_tcp_connection, CONNECTION, NEEDS_CLIENT),
+	CONTROL(TCP_CLIENT_DISCONNECTED, control_tcp_connection, CONNECTION, NEEDS_CLIENT),
+	CONTROL(TCP_CLIENT_PASSED, control_tcp_connection, CONNECTION, NEEDS_CLIENT),
+	CONTROL(TCP_ADD_DELAYED_UPDATE, control_tcp_connection, CONNECTION, 0),
+	CONTROL(TCP_REMOVE, control_tcp_connection, CONNECTION, 0),
+	CONTROL(GET_TCP_TICKLE_LIST, control_get_tickle_list, sizeof(union address), 0),
+	CONTROL(SEND_GRATUITOUS_ARP, control_send_gratuitous_arp, ANY_SIZE, 0),
 
 	CONTROL(DB_ATTACH, control_db_attach, ANY_SIZE, 0),
 	CONTROL(DB_ATTACH_PERSISTENT, control_db_attach, ANY_SIZE, 0),

@@ -94,6 +94,9 @@ control_fn control_get_public_ips, control_get_public_ip_info, control_get_iface
 	control_set_iface_link_state, control_add_public_ip, control_del_public_ip,
 	control_reload_public_ips, control_move_ip, control_ipreallocated;
 
+/* controls_tickles.c */
+control_fn control_tcp_connection, control_get_tickle_list, control_send_gratuitous_arp;
+
 /* controls_nodes_file.c */
 control_fn control_read_nodes_file;
 
