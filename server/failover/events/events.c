@@ -2,11 +2,9 @@
  * The queue. Its callers only ever change lists and send signals; scripts are started, and `done`
  * is called, one step per turn of the event loop, so that nobody is called back from within a call.
  */
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "common/event_scripts.h"
 #include "common/log.h"
+#include "common/script_environment.h"
 #include "server/failover/events/private.h"
 
 struct event {
@@ -157,42 +155,6 @@ bool event_has_begun(const struct event *event)
 	return event->run != NULL;
 }
 
-static bool sets_the_same(const char *a, const char *b)
-{
-	return strncmp(a, b, strcspn(b, "=") + 1) == 0;
-}
-
-static const char **make_environment(struct events *events)
-{
-	const struct config *config = events->settings.config;
-	const char *base = getenv("CTDB_BASE");
-	const char *ours[] = {
-		talloc_asprintf(events, "CTDB_BASE=%s",
-				base != NULL && base[0] != '\0' ? base
-								: events->settings.paths->etc),
-		talloc_asprintf(events, "CTDB_LOGGING=%s", config->log_location),
-		talloc_asprintf(events, "CTDB_DEBUGLEVEL=%s", log_level_name(config->log_level)),
-	};
-	size_t inherited = 0, count = ARRAY_SIZE(ours);
-	const char **all;
-
-	while (environ[inherited] != NULL) {
-		inherited++;
-	}
-	all = talloc_zero_array(events, const char *, count + inherited + 1);
-	if (all == NULL || ours[0] == NULL || ours[1] == NULL || ours[2] == NULL) {
-		return NULL;
-	}
-	memcpy(all, ours, sizeof(ours));
-	for (size_t i = 0; i < inherited; i++) {
-		if (!sets_the_same(environ[i], ours[0]) && !sets_the_same(environ[i], ours[1]) &&
-		    !sets_the_same(environ[i], ours[2])) {
-			all[count++] = environ[i];
-		}
-	}
-	return all;
-}
-
 static void disown(struct list *list)
 {
 	list_for_each(link, list) {
@@ -225,7 +187,7 @@ int events_new(TALLOC_CTX *mem_ctx, const struct events_settings *settings, stru
 	list_init(&e->statuses);
 	talloc_set_destructor(e, events_destructor);
 	e->step = timer_new(e, settings->timers, on_step, e);
-	e->environment = make_environment(e);
+	e->environment = script_environment(e, settings->paths, settings->config);
 	e->notifier = notifier_new(e);
 	ret = e->step != NULL && e->environment != NULL && e->notifier != NULL
 		      ? event_socket_open(e, error)
