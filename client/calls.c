@@ -227,17 +227,31 @@ int ctdb_get_tunable(struct ctdb_client *client, uint32_t node, const char *name
 	return ctdb_call_run(client, node, &call, error);
 }
 
-int ctdb_set_tunable(struct ctdb_client *client, uint32_t node, const char *name, uint32_t value,
-		     struct error *error)
+int ctdb_set_tunable_with_remark(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+				 const char *name, uint32_t value, char **remark,
+				 struct error *error)
 {
 	struct call call = {
 		.purpose = "set the tunable",
 		.opcode = CTDB_CONTROL_SET_TUNABLE,
 		.input = tunable_encode(NULL, name, value),
 		.input_is_encoded = true,
+		.output = remark,
+		.decode = ctdb_call_decode_text,
+		.mem_ctx = mem_ctx,
 	};
 
 	return ctdb_call_run(client, node, &call, error);
+}
+
+int ctdb_set_tunable(struct ctdb_client *client, uint32_t node, const char *name, uint32_t value,
+		     struct error *error)
+{
+	char *remark = NULL;
+	int ret = ctdb_set_tunable_with_remark(NULL, client, node, name, value, &remark, error);
+
+	talloc_free(remark);
+	return ret;
 }
 
 int ctdb_process_exists(struct ctdb_client *client, uint32_t node, pid_t pid, bool *exists,

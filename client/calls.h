@@ -5,6 +5,8 @@
 #pragma once
 
 #include "client/client.h"
+#include "common/chronicle.h"
+#include "common/lock_waits.h"
 #include "common/payload.h"
 
 int ctdb_ping(struct ctdb_client *client, uint32_t node, uint32_t *client_count,
@@ -38,6 +40,17 @@ int ctdb_get_tunable(struct ctdb_client *client, uint32_t node, const char *name
 		     struct error *error);
 int ctdb_set_tunable(struct ctdb_client *client, uint32_t node, const char *name, uint32_t value,
 		     struct error *error);
+
+/* The same. `*remark` says why the tunable has no effect on that node, and is empty otherwise. */
+int ctdb_set_tunable_with_remark(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+				 const char *name, uint32_t value, char **remark,
+				 struct error *error);
+
+/* `*changes` is a talloc array, oldest first. */
+int ctdb_get_history(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+		     struct past_change **changes, struct error *error);
+int ctdb_get_lock_waits(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+			struct lock_waits **list, struct error *error);
 
 /* Whether the process is a client of that node. One that cannot be reached has no clients. */
 int ctdb_process_exists(struct ctdb_client *client, uint32_t node, pid_t pid, bool *exists,

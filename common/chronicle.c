@@ -96,7 +96,7 @@ struct bytes chronicle_encode(TALLOC_CTX *mem_ctx)
 	return writer_bytes(&out);
 }
 
-static int read_change(TALLOC_CTX *mem_ctx, struct reader *in, struct change *change)
+static int read_change(TALLOC_CTX *mem_ctx, struct reader *in, struct past_change *change)
 {
 	struct bytes text;
 
@@ -115,7 +115,7 @@ static int read_change(TALLOC_CTX *mem_ctx, struct reader *in, struct change *ch
 	return 0;
 }
 
-int chronicle_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct change **changes)
+int chronicle_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct past_change **changes)
 {
 	struct reader in = reader_of(bytes);
 	uint32_t version = read_u32(&in);
@@ -125,7 +125,7 @@ int chronicle_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct change **ch
 	if (in.overrun || version != VERSION || count > in.rest.size / ENTRY_OVERHEAD) {
 		return EBADMSG;
 	}
-	*changes = talloc_array(mem_ctx, struct change, count);
+	*changes = talloc_array(mem_ctx, struct past_change, count);
 	if (*changes == NULL) {
 		return ENOMEM;
 	}

@@ -22,7 +22,7 @@ void chronicle_add(enum change_kind kind, uint64_t duration_ms, const char *form
 /* The output of GET_HISTORY, oldest first. The rules are those of payload.h. */
 struct bytes chronicle_encode(TALLOC_CTX *mem_ctx);
 
-struct change {
+struct past_change {
 	uint64_t time_us; /* Since 1970, at its end. */
 	uint64_t duration_ms;
 	uint32_t kind; /* A later release may have more kinds. */
@@ -30,4 +30,4 @@ struct change {
 };
 
 /* `*changes` is a talloc array. */
-int chronicle_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct change **changes);
+int chronicle_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct past_change **changes);

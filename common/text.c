@@ -191,3 +191,16 @@ void text_make_printable(char *text)
 		}
 	}
 }
+
+void text_print_escaped(FILE *out, struct bytes bytes)
+{
+	for (size_t i = 0; i < bytes.size; i++) {
+		uint8_t byte = bytes.data[i];
+
+		if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\') {
+			fputc(byte, out);
+		} else {
+			fprintf(out, "\\%02X", byte);
+		}
+	}
+}

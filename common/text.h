@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <talloc.h>
 
 #include "common/error.h"
@@ -46,3 +47,6 @@ bool text_to_number(const char *text, uint64_t max, uint64_t *number);
 
 /* Replaces control characters, so that foreign text cannot forge a line or steer a terminal. */
 void text_make_printable(char *text);
+
+/* For between double quotes: all but plain ASCII becomes a backslash and two hex digits. */
+void text_print_escaped(FILE *out, struct bytes bytes);

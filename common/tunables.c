@@ -12,76 +12,86 @@
 #include "common/text.h"
 #include "common/util.h"
 
+static const char obsolete[] = "it is obsolete";
+
+#define BY_FAILURE_TIMEOUT "`failure timeout` sets how soon a new view is formed"
+#define NO_SIZE_WARNINGS \
+	"it warns of what slows a recovery, and a new view copies no volatile record"
+#define NOTHING_STICKS "contended records move in turn, and none sticks"
+#define BUFFERS_GROW "buffers grow as needed"
+#define NO_RECOVERY_DAEMON "there is no recovery daemon"
+#define SPACE_IS_FREED "the space of a vacuumed record is freed at once"
+
 static const struct {
 	const char *name;
 	uint32_t initial;
-	enum {
-		CURRENT,
-		OBSOLETE
-	} age;
+	const char *no_effect; /* Why it has none here, or NULL. */
 } table[] = {
-	{ "MaxRedirectCount", 3, OBSOLETE },
-	[TUNABLE_SEQNUM_INTERVAL] = { "SeqnumInterval", 1000, CURRENT },
-	[TUNABLE_CONTROL_TIMEOUT] = { "ControlTimeout", 60, CURRENT },
-	[TUNABLE_TRAVERSE_TIMEOUT] = { "TraverseTimeout", 20, CURRENT },
-	[TUNABLE_KEEPALIVE_INTERVAL] = { "KeepaliveInterval", 5, CURRENT },
-	[TUNABLE_KEEPALIVE_LIMIT] = { "KeepaliveLimit", 5, CURRENT },
-	{ "RecoverTimeout", 30, CURRENT },
-	{ "RecoverInterval", 1, CURRENT },
-	{ "ElectionTimeout", 3, CURRENT },
-	[TUNABLE_TAKEOVER_TIMEOUT] = { "TakeoverTimeout", 9, CURRENT },
-	[TUNABLE_MONITOR_INTERVAL] = { "MonitorInterval", 15, CURRENT },
-	[TUNABLE_TICKLE_UPDATE_INTERVAL] = { "TickleUpdateInterval", 20, CURRENT },
-	[TUNABLE_EVENT_SCRIPT_TIMEOUT] = { "EventScriptTimeout", 30, CURRENT },
-	[TUNABLE_MONITOR_TIMEOUT_COUNT] = { "MonitorTimeoutCount", 20, CURRENT },
-	{ "EventScriptUnhealthyOnTimeout", 0, OBSOLETE },
-	[TUNABLE_RECOVERY_GRACE_PERIOD] = { "RecoveryGracePeriod", 120, CURRENT },
-	[TUNABLE_RECOVERY_BAN_PERIOD] = { "RecoveryBanPeriod", 300, CURRENT },
-	[TUNABLE_DATABASE_HASH_SIZE] = { "DatabaseHashSize", 100001, CURRENT },
-	{ "DatabaseMaxDead", 5, CURRENT },
-	{ "RerecoveryTimeout", 10, CURRENT },
-	[TUNABLE_ENABLE_BANS] = { "EnableBans", 1, CURRENT },
-	{ "DeterministicIPs", 0, OBSOLETE },
-	{ "ReclockPingPeriod", 60, OBSOLETE },
-	[TUNABLE_NO_IP_FAILBACK] = { "NoIPFailback", 0, CURRENT },
-	{ "DisableIPFailover", 0, OBSOLETE },
-	{ "VerboseMemoryNames", 0, CURRENT },
-	{ "RecdPingTimeout", 60, CURRENT },
-	{ "RecdFailCount", 10, CURRENT },
-	{ "LogLatencyMs", 0, CURRENT },
-	{ "RecLockLatencyMs", 1000, CURRENT },
-	{ "RecoveryDropAllIPs", 120, CURRENT },
-	{ "VerifyRecoveryLock", 1, OBSOLETE },
-	[TUNABLE_VACUUM_INTERVAL] = { "VacuumInterval", 10, CURRENT },
-	{ "VacuumMaxRunTime", 120, CURRENT },
-	{ "RepackLimit", 10000, CURRENT },
-	{ "VacuumLimit", 5000, OBSOLETE },
-	{ "MaxQueueDropMsg", 1000000, CURRENT },
-	[TUNABLE_ALLOW_UNHEALTHY_DB_READ] = { "AllowUnhealthyDBRead", 0, CURRENT },
-	[TUNABLE_STAT_HISTORY_INTERVAL] = { "StatHistoryInterval", 1, CURRENT },
-	[TUNABLE_DEFERRED_ATTACH_TIMEOUT] = { "DeferredAttachTO", 120, CURRENT },
-	[TUNABLE_VACUUM_FAST_PATH_COUNT] = { "VacuumFastPathCount", 60, CURRENT },
-	{ "LCP2PublicIPs", 1, OBSOLETE },
-	[TUNABLE_ALLOW_CLIENT_DB_ATTACH] = { "AllowClientDBAttach", 1, CURRENT },
-	{ "RecoverPDBBySeqNum", 1, OBSOLETE },
-	{ "DeferredRebalanceOnNodeAdd", 300, OBSOLETE },
-	{ "FetchCollapse", 1, CURRENT },
-	{ "HopcountMakeSticky", 50, CURRENT },
-	{ "StickyDuration", 600, CURRENT },
-	{ "StickyPindown", 200, CURRENT },
-	[TUNABLE_NO_IP_TAKEOVER] = { "NoIPTakeover", 0, CURRENT },
-	{ "DBRecordCountWarn", 100000, CURRENT },
-	{ "DBRecordSizeWarn", 10000000, CURRENT },
-	{ "DBSizeWarn", 100000000, CURRENT },
-	{ "PullDBPreallocation", 10485760, CURRENT },
-	{ "NoIPHostOnAllDisabled", 1, OBSOLETE },
-	{ "Samba3AvoidDeadlocks", 0, OBSOLETE },
-	{ "TDBMutexEnabled", 1, OBSOLETE },
-	{ "LockProcessesPerDB", 200, CURRENT },
-	{ "RecBufferSizeLimit", 1000000, CURRENT },
-	{ "QueueBufferSize", 1024, CURRENT },
-	[TUNABLE_IP_ALLOC_ALGORITHM] = { "IPAllocAlgorithm", 2, CURRENT },
-	{ "AllowMixedVersions", 0, CURRENT },
+	{ "MaxRedirectCount", 3, obsolete },
+	[TUNABLE_SEQNUM_INTERVAL] = { "SeqnumInterval", 1000, NULL },
+	[TUNABLE_CONTROL_TIMEOUT] = { "ControlTimeout", 60, NULL },
+	[TUNABLE_TRAVERSE_TIMEOUT] = { "TraverseTimeout", 20, NULL },
+	[TUNABLE_KEEPALIVE_INTERVAL] = { "KeepaliveInterval", 5, NULL },
+	[TUNABLE_KEEPALIVE_LIMIT] = { "KeepaliveLimit", 5, NULL },
+	{ "RecoverTimeout", 30, BY_FAILURE_TIMEOUT },
+	{ "RecoverInterval", 1, BY_FAILURE_TIMEOUT },
+	{ "ElectionTimeout", 3, BY_FAILURE_TIMEOUT },
+	[TUNABLE_TAKEOVER_TIMEOUT] = { "TakeoverTimeout", 9, NULL },
+	[TUNABLE_MONITOR_INTERVAL] = { "MonitorInterval", 15, NULL },
+	[TUNABLE_TICKLE_UPDATE_INTERVAL] = { "TickleUpdateInterval", 20, NULL },
+	[TUNABLE_EVENT_SCRIPT_TIMEOUT] = { "EventScriptTimeout", 30, NULL },
+	[TUNABLE_MONITOR_TIMEOUT_COUNT] = { "MonitorTimeoutCount", 20, NULL },
+	{ "EventScriptUnhealthyOnTimeout", 0, obsolete },
+	[TUNABLE_RECOVERY_GRACE_PERIOD] = { "RecoveryGracePeriod", 120, NULL },
+	[TUNABLE_RECOVERY_BAN_PERIOD] = { "RecoveryBanPeriod", 300, NULL },
+	[TUNABLE_DATABASE_HASH_SIZE] = { "DatabaseHashSize", 100001, NULL },
+	{ "DatabaseMaxDead", 5, SPACE_IS_FREED },
+	{ "RerecoveryTimeout", 10, "one view follows another without a pause" },
+	[TUNABLE_ENABLE_BANS] = { "EnableBans", 1, NULL },
+	{ "DeterministicIPs", 0, obsolete },
+	{ "ReclockPingPeriod", 60, obsolete },
+	[TUNABLE_NO_IP_FAILBACK] = { "NoIPFailback", 0, NULL },
+	{ "DisableIPFailover", 0, obsolete },
+	{ "VerboseMemoryNames", 0, "`ctdb dumpmemory` always names objects by their type" },
+	{ "RecdPingTimeout", 60, NO_RECOVERY_DAEMON },
+	{ "RecdFailCount", 10, NO_RECOVERY_DAEMON },
+	[TUNABLE_LOG_LATENCY_MS] = { "LogLatencyMs", 0, NULL },
+	{ "RecLockLatencyMs", 1000,
+	  "a cluster lock that is too slow is logged as failed, after `failure timeout`" },
+	{ "RecoveryDropAllIPs", 120,
+	  "the addresses are withdrawn much sooner, when the lease runs out" },
+	{ "VerifyRecoveryLock", 1, obsolete },
+	[TUNABLE_VACUUM_INTERVAL] = { "VacuumInterval", 10, NULL },
+	{ "VacuumMaxRunTime", 120,
+	  "vacuuming takes short turns with other work, and needs no limit" },
+	{ "RepackLimit", 10000, SPACE_IS_FREED },
+	{ "VacuumLimit", 5000, obsolete },
+	{ "MaxQueueDropMsg", 1000000, "queues have fixed limits in bytes" },
+	[TUNABLE_ALLOW_UNHEALTHY_DB_READ] = { "AllowUnhealthyDBRead", 0, NULL },
+	[TUNABLE_STAT_HISTORY_INTERVAL] = { "StatHistoryInterval", 1, NULL },
+	[TUNABLE_DEFERRED_ATTACH_TIMEOUT] = { "DeferredAttachTO", 120, NULL },
+	[TUNABLE_VACUUM_FAST_PATH_COUNT] = { "VacuumFastPathCount", 60, NULL },
+	{ "LCP2PublicIPs", 1, obsolete },
+	[TUNABLE_ALLOW_CLIENT_DB_ATTACH] = { "AllowClientDBAttach", 1, NULL },
+	{ "RecoverPDBBySeqNum", 1, obsolete },
+	{ "DeferredRebalanceOnNodeAdd", 300, obsolete },
+	{ "FetchCollapse", 1, "calls for the same record always share one move" },
+	{ "HopcountMakeSticky", 50, NOTHING_STICKS },
+	{ "StickyDuration", 600, NOTHING_STICKS },
+	{ "StickyPindown", 200, NOTHING_STICKS },
+	[TUNABLE_NO_IP_TAKEOVER] = { "NoIPTakeover", 0, NULL },
+	{ "DBRecordCountWarn", 100000, NO_SIZE_WARNINGS },
+	{ "DBRecordSizeWarn", 10000000, NO_SIZE_WARNINGS },
+	{ "DBSizeWarn", 100000000, NO_SIZE_WARNINGS },
+	{ "PullDBPreallocation", 10485760, BUFFERS_GROW },
+	{ "NoIPHostOnAllDisabled", 1, obsolete },
+	{ "Samba3AvoidDeadlocks", 0, obsolete },
+	{ "TDBMutexEnabled", 1, obsolete },
+	{ "LockProcessesPerDB", 200, "threads wait for locks, and no wait is refused" },
+	{ "RecBufferSizeLimit", 1000000, BUFFERS_GROW },
+	{ "QueueBufferSize", 1024, BUFFERS_GROW },
+	[TUNABLE_IP_ALLOC_ALGORITHM] = { "IPAllocAlgorithm", 2, NULL },
+	{ "AllowMixedVersions", 0, "releases can always be mixed" },
 };
 
 static_assert(ARRAY_SIZE(table) == TUNABLE_COUNT, "GET_ALL_TUNABLES has a fixed size");
@@ -114,11 +124,22 @@ int tunables_set(struct tunables *tunables, const char *name, uint32_t value)
 	if (i < 0) {
 		return ENOENT;
 	}
-	if (table[i].age == OBSOLETE) {
+	if (table[i].no_effect == obsolete) {
 		return ENOTSUP;
 	}
 	tunables->values[i] = value;
 	return 0;
+}
+
+bool tunable_has_no_effect(const char *name, struct error *remark)
+{
+	int i = find(name);
+
+	if (i < 0 || table[i].no_effect == NULL) {
+		return false;
+	}
+	error_format(remark, "%s has no effect here: %s", table[i].name, table[i].no_effect);
+	return true;
 }
 
 char *tunables_names(TALLOC_CTX *mem_ctx)
@@ -126,7 +147,7 @@ char *tunables_names(TALLOC_CTX *mem_ctx)
 	char *names = talloc_strdup(mem_ctx, "");
 
 	for (int i = 0; i < TUNABLE_COUNT && names != NULL; i++) {
-		if (table[i].age == CURRENT) {
+		if (table[i].no_effect != obsolete) {
 			names = talloc_asprintf_append(names, "%s%s", names[0] != '\0' ? ":" : "",
 						       table[i].name);
 		}
@@ -137,6 +158,7 @@ char *tunables_names(TALLOC_CTX *mem_ctx)
 static int on_entry(void *arg, const struct ini_entry *entry, struct error *error)
 {
 	const char *text = text_cut_comment(entry->value);
+	struct error remark;
 	uint64_t value;
 	int ret;
 
@@ -149,6 +171,8 @@ static int on_entry(void *arg, const struct ini_entry *entry, struct error *erro
 	if (ret != 0) {
 		log_error("%s:%u: skipping the %s tunable %s", entry->path, entry->line,
 			  ret == ENOENT ? "unknown" : "obsolete", entry->key);
+	} else if (tunable_has_no_effect(entry->key, &remark)) {
+		log_warning("%s:%u: %s", entry->path, entry->line, remark.text);
 	}
 	return 0;
 }

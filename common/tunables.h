@@ -1,6 +1,7 @@
 /* Tunables: numbers that each node reads at start and that `ctdb setvar` changes. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <talloc.h>
 
@@ -25,6 +26,7 @@ enum tunable {
 	TUNABLE_DATABASE_HASH_SIZE = 17,
 	TUNABLE_ENABLE_BANS = 20,
 	TUNABLE_NO_IP_FAILBACK = 23,
+	TUNABLE_LOG_LATENCY_MS = 28,
 	TUNABLE_VACUUM_INTERVAL = 32,
 	TUNABLE_ALLOW_UNHEALTHY_DB_READ = 37,
 	TUNABLE_STAT_HISTORY_INTERVAL = 38,
@@ -51,6 +53,9 @@ int tunables_get(const struct tunables *tunables, const char *name, uint32_t *va
 
 /* Gives ENOTSUP for an obsolete tunable. */
 int tunables_set(struct tunables *tunables, const char *name, uint32_t value);
+
+/* For a tunable that the daemon does not act on, says so and why. */
+bool tunable_has_no_effect(const char *name, struct error *remark);
 
 /* The names that are not obsolete, joined by colons. */
 char *tunables_names(TALLOC_CTX *mem_ctx);

@@ -68,6 +68,7 @@ static int run_getvar(struct cli *cli, char **args)
 static int run_setvar(struct cli *cli, char **args)
 {
 	uint32_t value;
+	char *remark;
 	bool listed;
 	int ret = look_up(cli, args[0], &listed);
 
@@ -78,7 +79,12 @@ static int run_setvar(struct cli *cli, char **args)
 		cli->exit_status = EINVAL;
 		return EINVAL;
 	}
-	return ctdb_set_tunable(cli->client, cli->node, args[0], value, &cli->error);
+	ret = ctdb_set_tunable_with_remark(cli, cli->client, cli->node, args[0], value, &remark,
+					   &cli->error);
+	if (ret == 0 && remark[0] != '\0') {
+		fprintf(stderr, "ctdb: %s\n", remark);
+	}
+	return ret;
 }
 
 static int run_listvars(struct cli *cli, UNUSED char **args)

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/text.h"
+
 static const struct {
 	uint32_t flag;
 	const char *name;
@@ -62,15 +64,7 @@ void print_as_text(struct bytes bytes)
 static void print_escaped(const char *name, struct bytes bytes)
 {
 	printf("%s(%zu) = \"", name, bytes.size);
-	for (size_t i = 0; i < bytes.size; i++) {
-		uint8_t byte = bytes.data[i];
-
-		if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\') {
-			putchar(byte);
-		} else {
-			printf("\\%02X", byte);
-		}
-	}
+	text_print_escaped(stdout, bytes);
 	puts("\"");
 }
 

@@ -1,13 +1,11 @@
 #include "server/clients/calls.h"
 
-#include "common/clock.h"
 #include "server/clients/delivery.h"
 
 struct call {
 	struct service *service;
 	struct client *client;
 	uint32_t reqid, function;
-	uint64_t began_ns;
 };
 
 static void refuse(struct service *service, struct client *client, uint32_t reqid,
@@ -38,7 +36,6 @@ static void reply(struct call *call, const struct ctdb_record *record)
 		write_bytes(&out, record->value.data, record->value.size);
 		packet.data = writer_bytes(&out);
 	}
-	latency_add(&call->service->node.counters->call_latency, clock_now_ns() - call->began_ns);
 	deliver_to(call->service, call->client, packet);
 }
 
@@ -100,11 +97,12 @@ void call_start(struct service *service, struct client *client, const struct pac
 		client_drop(client, "out of memory");
 		return;
 	}
-	*call = (struct call){ service, client, request->reqid, request->opcode, clock_now_ns() };
+	*call = (struct call){ service, client, request->reqid, request->opcode };
 	service->node.counters->total_calls++;
 	service->node.counters->pending_calls++;
 	client_begin_request(client);
 	talloc_set_destructor(call, call_destructor);
-	database_call(db, request->key, will_lock, will_lock ? count_repeats(client, request) : 0,
+	database_call(db, request->key, will_lock, client->pid,
+		      will_lock ? count_repeats(client, request) : 0,
 		      (struct asker){ call, on_done, call });
 }

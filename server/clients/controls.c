@@ -39,6 +39,8 @@ static const struct control {
 	CONTROL(REGISTER_NOTIFY, control_register_notify, ANY_SIZE, NEEDS_CLIENT),
 	CONTROL(DEREGISTER_NOTIFY, control_deregister_notify, sizeof(uint64_t), NEEDS_CLIENT),
 	CONTROL(GET_STAT_HISTORY, control_get_stat_history, 0, 0),
+	CONTROL(GET_HISTORY, control_get_history, 0, 0),
+	CONTROL(GET_LOCKS, control_get_locks, 0, 0),
 	CONTROL(GET_RUNSTATE, control_get_runstate, 0, 0),
 	CONTROL(GET_NODES_FILE, control_read_nodes_file, 0, 0),
 	CONTROL(CHECK_PID_SRVID, control_check_pid_srvid, PID_SRVID_SIZE, NEEDS_TRUE_ANSWER),

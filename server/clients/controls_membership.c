@@ -105,7 +105,7 @@ int32_t control_set_recmode(struct control_call *call)
 	if (first_number(call) != CTDB_RECOVERY_ACTIVE) {
 		return control_fail(call, "a recovery can only be started; it ends by itself");
 	}
-	members_replace_view(members_of(call));
+	members_recover(members_of(call));
 	return 0;
 }
 
@@ -123,6 +123,9 @@ int32_t control_get_reason(struct control_call *call)
 	}
 	if (reason.text[0] == '\0') {
 		return 0;
+	}
+	if (pnn == call->service->pnn) {
+		databases_add_progress(call->service->node.databases, &reason);
 	}
 	return control_output(call, reason.text, strlen(reason.text) + 1);
 }

@@ -1,8 +1,9 @@
-/* The controls that watch and adjust the daemon: log level, tunables and statistics. */
+/* The controls that watch and adjust the daemon: log level, tunables, statistics and history. */
 #include "server/clients/controls.h"
 
 #include <errno.h>
 
+#include "common/chronicle.h"
 #include "common/log.h"
 
 #define STATUS_OBSOLETE 1
@@ -44,6 +45,7 @@ int32_t control_set_tunable(struct control_call *call)
 {
 	const struct clients_settings *node = &call->service->node;
 	const char *name;
+	struct error remark;
 	uint32_t value;
 	int ret;
 
@@ -58,6 +60,10 @@ int32_t control_set_tunable(struct control_call *call)
 		return control_fail(call, "there is no tunable %s", name);
 	}
 	log_notice("The tunable %s is now %u", name, value);
+	if (tunable_has_no_effect(name, &remark)) {
+		log_warning("%s", remark.text);
+		return control_output(call, remark.text, strlen(remark.text) + 1);
+	}
 	links_retune(node->links);
 	databases_retune(node->databases);
 	return 0;
@@ -114,6 +120,17 @@ int32_t control_statistics_reset(struct control_call *call)
 int32_t control_get_stat_history(struct control_call *call)
 {
 	return control_output_owned(call, history_encode(NULL, call->service->history));
+}
+
+int32_t control_get_history(struct control_call *call)
+{
+	return control_output_owned(call, chronicle_encode(NULL));
+}
+
+int32_t control_get_locks(struct control_call *call)
+{
+	return control_output_owned(call,
+				    databases_lock_waits(NULL, call->service->node.databases));
 }
 
 struct report {

@@ -1,13 +1,5 @@
 #include "server/database/private.h"
 
-#include "common/clock.h"
-
-struct commit {
-	struct job job;
-	struct database *db;
-	uint64_t began_ns;
-};
-
 static void on_send(void *arg, uint32_t pnn, struct bytes head, const struct blob *records)
 {
 	const struct database *db = arg;
@@ -99,23 +91,20 @@ static void on_written(void *arg, enum write_result result)
 
 static void on_committed(void *arg, enum write_result result)
 {
-	struct commit *commit = arg;
+	struct timed_job *commit = arg;
 
-	latency_add(&commit->db->dbs->settings.counters->childwrite_latency,
-		    clock_now_ns() - commit->began_ns);
+	timed_job_count(commit, "commit", &commit->db->dbs->settings.counters->childwrite_latency);
 	on_written(commit, result);
 }
 
 void database_commit(struct database *db, const struct blob *records, bool local_only,
 		     struct asker asker)
 {
-	struct commit *commit = job_new(&db->tenant_jobs, asker, sizeof(*commit));
+	struct timed_job *commit = timed_job_new(db, &db->tenant_jobs, asker);
 
 	if (commit == NULL) {
 		return;
 	}
-	commit->db = db;
-	commit->began_ns = clock_now_ns();
 	db->dbs->settings.counters->childwrite_calls++;
 	if (!db->dbs->tenant) {
 		job_fail(&commit->job, ESTALE, "this node does not serve");

@@ -159,7 +159,7 @@ static int assemble(struct databases *dbs)
 	dbs->seqnum_tick = timer_new(dbs, settings->timers, on_seqnum_tick, dbs);
 	if (dbs->by_id == NULL || dbs->post == NULL || dbs->clerk == NULL ||
 	    dbs->vacuum_tick == NULL || dbs->seqnum_tick == NULL || trouble_start(dbs) != 0 ||
-	    checkup_start(dbs) != 0) {
+	    checkup_start(dbs) != 0 || blockage_start(dbs) != 0) {
 		return ENOMEM;
 	}
 	databases_retune(dbs);

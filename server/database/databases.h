@@ -8,6 +8,7 @@
  *   catalog.c    which databases there are, on which all members agree
  *   attach.c     the clients who wait to attach one; detach.c is the reverse
  *   trouble.c    takes this node out while it cannot keep them
+ *   blockage.c   tells who waits for a lock, and who holds it
  *   volatile.c   one database whose records move, and refill.c its restore
  *   copied.c     one persistent or replicated database
  *   traversal.c  all records of either
@@ -47,6 +48,12 @@ bool databases_are_settled(const struct databases *dbs, uint32_t pnn);
 /* `fn` is called when this node has caught up in a view. There is one watcher, or none with NULL.
  */
 void databases_watch(struct databases *dbs, void (*fn)(void *arg), void *arg);
+
+/* While this node catches up, adds to `reason` how far it has come. */
+void databases_add_progress(const struct databases *dbs, struct error *reason);
+
+/* The output of GET_LOCKS. */
+struct bytes databases_lock_waits(TALLOC_CTX *mem_ctx, const struct databases *dbs);
 
 /* To be called when a tunable may have changed. */
 void databases_retune(struct databases *dbs);
@@ -118,8 +125,8 @@ void database_set_flag(struct database *db, uint32_t flag);
 void database_enable_seqnum(struct database *db);
 
 /* Done when this node owns the record. See records.h for `repeats`, and for the next four. */
-void database_call(struct database *db, struct bytes key, bool will_lock, unsigned repeats,
-		   struct asker asker);
+void database_call(struct database *db, struct bytes key, bool will_lock, pid_t pid,
+		   unsigned repeats, struct asker asker);
 void database_push(struct database *db, const struct ctdb_record *record, struct asker asker);
 int database_update(struct database *db, const struct ctdb_record *record);
 void database_hint(struct database *db, struct bytes key);

@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "server/database/shelf/tdb_shelf.h"
 
 #define RETRY_MS 50
@@ -14,15 +15,6 @@ struct detach {
 	struct job job;
 	uint32_t db_id;
 	struct nodeset awaited;
-};
-
-struct disposal {
-	struct list link;
-	struct databases *dbs;
-	uint32_t db_id;
-	struct shelf *shelf;
-	struct timer *retry;
-	struct nodeset askers; /* Of this epoch. */
 };
 
 static void confirm(struct databases *dbs, uint32_t db_id, uint32_t pnn)
@@ -45,7 +37,7 @@ static void try_to_empty(void *arg)
 		return;
 	}
 	nodeset_for_each(pnn, disposal->askers) {
-		confirm(disposal->dbs, disposal->db_id, pnn);
+		confirm(disposal->dbs, database_id(disposal->name), pnn);
 	}
 	list_remove(&disposal->link);
 	talloc_free(disposal);
@@ -57,7 +49,7 @@ static void confirm_when_empty(struct databases *dbs, uint32_t db_id, uint32_t p
 	struct disposal *latest = NULL;
 
 	list_for_each(link, &dbs->disposals) {
-		if (list_entry(link, struct disposal, link)->db_id == db_id) {
+		if (database_id(list_entry(link, struct disposal, link)->name) == db_id) {
 			latest = list_entry(link, struct disposal, link);
 		}
 	}
@@ -84,9 +76,10 @@ void detach_here(struct database *db)
 	if (retry != NULL) {
 		*disposal = (struct disposal){
 			.dbs = dbs,
-			.db_id = db->id,
+			.name = talloc_steal(disposal, db->name),
 			.shelf = talloc_steal(disposal, db->shelf),
 			.retry = retry,
+			.since_ms = clock_now_ms(),
 		};
 		list_append(&dbs->disposals, &disposal->link);
 		db->shelf->ready = ignore_chain;

@@ -9,6 +9,7 @@
 #include "server/database/private.h"
 
 #include "common/clock.h"
+#include "server/database/shelf/tdb_shelf.h"
 
 #define LONGEST_STEP_MS 100
 
@@ -73,6 +74,7 @@ static void begin(struct databases *dbs)
 static bool empty_all(struct databases *dbs)
 {
 	const struct database *stuck = NULL;
+	struct lock_holder holder;
 	struct error reason;
 
 	list_for_each(link, &dbs->all) {
@@ -82,8 +84,9 @@ static bool empty_all(struct databases *dbs)
 	}
 	if (stuck != NULL && clock_now_ms() - dbs->chore_since_ms >
 				     HAND_OVER_MS + dbs->settings.config->failure_timeout_ms) {
-		error_format(&reason, "a process that is no client holds a lock on %s",
-			     stuck->path);
+		holder = lock_holder_of(tdb_shelf_blocker(stuck->shelf, LOCK_WHOLE_FILE));
+		error_format(&reason, "%s is no client, and holds a lock on %s",
+			     lock_holder_text(&holder).text, stuck->path);
 		trouble_raise(dbs, reason.text);
 	}
 	return stuck == NULL;
@@ -237,6 +240,31 @@ void epochs_review(struct databases *dbs)
 		}
 	}
 	attaches_review(dbs);
+}
+
+void databases_add_progress(const struct databases *dbs, struct error *reason)
+{
+	const char *at_hand = clerk_work(dbs->clerk).db_name;
+	const struct error plain = *reason;
+	unsigned done = 0, count = 0;
+
+	list_for_each(link, &dbs->all) {
+		const struct database *db = database_of(link);
+
+		if (db->kind == DB_VOLATILE) {
+			continue;
+		}
+		count++;
+		if (commits_have_caught_up(db->commits)) {
+			done++;
+		} else if (at_hand == NULL) {
+			at_hand = db->name;
+		}
+	}
+	if (dbs->state == EPOCH_RUNNING && done < count) {
+		error_format(reason, "%s (%u of %u databases done, now at %s)", plain.text, done,
+			     count, at_hand);
+	}
 }
 
 static bool has_copied_database(const struct databases *dbs)

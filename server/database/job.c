@@ -1,5 +1,9 @@
 #include "server/database/private.h"
 
+#include <inttypes.h>
+
+#include "common/clock.h"
+
 static int job_destructor(void *job)
 {
 	list_remove(&((struct job *)job)->link);
@@ -43,5 +47,28 @@ void jobs_fail_all(struct list *jobs, int code, const char *reason)
 {
 	while (!list_is_empty(jobs)) {
 		job_fail(list_entry(jobs->next, struct job, link), code, reason);
+	}
+}
+
+struct timed_job *timed_job_new(struct database *db, struct list *jobs, struct asker asker)
+{
+	struct timed_job *job = job_new(jobs, asker, sizeof(*job));
+
+	if (job != NULL) {
+		job->db = db;
+		job->began_ns = clock_now_ns();
+	}
+	return job;
+}
+
+void timed_job_count(const struct timed_job *job, const char *what, struct ctdb_latency *latency)
+{
+	struct databases *dbs = job->db->dbs;
+	const uint64_t took_ns = clock_now_ns() - job->began_ns, took_ms = took_ns / 1000000;
+	const uint32_t limit_ms = tunable(dbs, TUNABLE_LOG_LATENCY_MS);
+
+	latency_add(latency, took_ns);
+	if (limit_ms != 0 && took_ms >= limit_ms && log_limit_allows(&dbs->slow)) {
+		log_warning("A %s for %s has taken %" PRIu64 " ms", what, job->db->name, took_ms);
 	}
 }

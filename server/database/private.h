@@ -39,6 +39,7 @@ struct database {
 	struct records *records;
 	struct timer *wake;
 	bool used; /* The file may have records. */
+	bool resists_emptying;
 	struct hot_keys *hot_keys;
 	uint32_t announced_seqnum;
 
@@ -56,7 +57,7 @@ struct databases {
 	struct map *by_id;
 	struct list all;
 	unsigned count;
-	struct log_limit failures;
+	struct log_limit failures, slow;
 
 	struct timer *vacuum_tick, *seqnum_tick;
 	uint64_t vacuum_ms, seqnum_ms;
@@ -91,10 +92,30 @@ struct databases {
 	/* attach.c and detach.c */
 	struct list attaches, detaches, disposals;
 
+	/* blockage.c */
+	struct {
+		struct timer *patrol;
+		uint64_t told_ms;
+		const char *script_path; /* NULL if there is none. */
+		const char **environment;
+		struct program *script;
+	} blockage;
+
 	/* trouble.c */
 	struct timer *recover;
 	struct error trouble, overdue;
 	uint64_t trouble_since_ms, pause_ms;
+};
+
+/* The file of a database that has been detached, until it is empty. */
+struct disposal {
+	struct list link;
+	struct databases *dbs;
+	const char *name;
+	struct shelf *shelf;
+	struct timer *retry;
+	uint64_t since_ms;
+	struct nodeset askers; /* Of this epoch. */
 };
 
 /* Someone who waits for the outcome of something. It is a talloc child of the asker's owner. */
@@ -103,12 +124,24 @@ struct job {
 	struct asker asker;
 };
 
+/* A call or a commit, whose duration is counted. */
+struct timed_job {
+	struct job job;
+	struct database *db;
+	uint64_t began_ns;
+};
+
 /* job.c. `size` is that of a struct which begins with the job. Without memory, the asker is told.
  */
 void *job_new(struct list *jobs, struct asker asker, size_t size);
 void job_finish(struct job *job, struct outcome outcome);
 void job_fail(struct job *job, int code, const char *reason);
 void jobs_fail_all(struct list *jobs, int code, const char *reason);
+
+struct timed_job *timed_job_new(struct database *db, struct list *jobs, struct asker asker);
+
+/* Adds its time so far to `latency`, and logs it if that is beyond LogLatencyMs. */
+void timed_job_count(const struct timed_job *job, const char *what, struct ctdb_latency *latency);
 
 /* Fits the callbacks that take only the job. */
 void job_succeed(void *job);
@@ -174,6 +207,9 @@ void detach_here(struct database *db);
 void detaches_cancel(struct databases *dbs);
 void detach_on_order(struct databases *dbs, const struct post_address *from);
 void detach_on_answer(struct databases *dbs, const struct post_address *from);
+
+/* blockage.c */
+int blockage_start(struct databases *dbs);
 
 /* trouble.c */
 int trouble_start(struct databases *dbs);

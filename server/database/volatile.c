@@ -85,6 +85,7 @@ bool volatile_empty(struct database *db)
 		trouble_raise(db->dbs, db->shelf->error.text);
 	}
 	db->used = ret != 0;
+	db->resists_emptying = ret == EAGAIN;
 	return ret == 0;
 }
 
@@ -126,18 +127,22 @@ void volatile_on_seqnum(struct database *db)
 
 static void on_answer(void *arg, const struct ctdb_record *record)
 {
-	job_finish(arg, (struct outcome){ .record = record });
+	struct timed_job *call = arg;
+
+	timed_job_count(call, "call", &call->db->dbs->settings.counters->call_latency);
+	job_finish(&call->job, (struct outcome){ .record = record });
 }
 
-void database_call(struct database *db, struct bytes key, bool will_lock, unsigned repeats,
-		   struct asker asker)
+void database_call(struct database *db, struct bytes key, bool will_lock, pid_t pid,
+		   unsigned repeats, struct asker asker)
 {
 	const struct record_call call = {
 		.kind = will_lock ? CALL_LOCK : CALL_FETCH,
 		.key = key,
+		.pid = pid,
 		.repeats = repeats,
 		.answer = on_answer,
-		.arg = job_new(&db->jobs, asker, sizeof(struct job)),
+		.arg = timed_job_new(db, &db->jobs, asker),
 	};
 
 	hot_keys_count(db->hot_keys, key);

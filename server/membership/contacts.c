@@ -148,7 +148,10 @@ void contacts_tend(struct members *members, uint64_t now_ms)
 	members->held = held;
 	/* Nothing that is sent to these is owed to them, so nobody is to wait for them. */
 	nodeset_for_each(pnn, nodeset_minus(members->lost, held)) {
-		links_give_up(links, pnn, "it does not answer heartbeats, and is no member");
+		links_give_up(links, pnn,
+			      machine_has_ended(members->machine, pnn)
+				      ? "its daemon has ended"
+				      : "it does not answer heartbeats, and is no member");
 	}
 }
 

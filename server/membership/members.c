@@ -107,7 +107,7 @@ static void on_lock_answer(void *arg, enum keeper_result result, struct bytes by
 	error_format(&members->lock_trouble, "%s", result == KEEPER_FAILED ? reason : "");
 	if (bytes.size > 0 &&
 	    envelope_open(bytes, ENVELOPE_NOTE, &note, sizeof(note), &error) != 0 &&
-	    log_limit_allows(&members->reasons)) {
+	    log_limit_allows(&members->bad_notes)) {
 		log_error("Cannot use %s: %s", members->settings.config->lock_note, error.text);
 	}
 	machine_lock_answered(members->machine, clock_now_ms(), results[result],

@@ -111,7 +111,9 @@ bool members_wishes(const struct members *members, enum status_flag flag);
 void members_ban(struct members *members, uint32_t seconds);
 uint32_t members_ban_seconds(const struct members *members);
 
+/* Both ask for a new view. The second is the operator's, and the history of each node says so. */
 void members_replace_view(struct members *members);
+void members_recover(struct members *members);
 
 /* Refuses while this node, or one that it reaches, is a member of a view. */
 int members_force(struct members *members, struct error *error);

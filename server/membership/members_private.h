@@ -1,4 +1,4 @@
-/* Shared by members.c, contacts.c, tenancy.c, picture.c and orders.c. */
+/* Shared by the files that make up members.h. */
 #pragma once
 
 #include "common/list.h"
@@ -23,6 +23,7 @@ struct members {
 	struct guard *guard;
 	struct keeper *keeper;
 	struct error lock_trouble;
+	struct log_limit bad_notes;
 
 	struct timer *wake;
 	struct tevent_immediate *soon;
@@ -47,8 +48,7 @@ struct members {
 	struct view shown;
 	struct ctdb_uptime times;
 	bool recovering;
-	struct error logged_reason;
-	struct log_limit reasons;
+	struct news *news;
 
 	/* orders.c */
 	struct timer *ban;
@@ -74,9 +74,19 @@ void tenancy_on_excluded(void *arg, unsigned killed_count);
 /* picture.c */
 int picture_start(struct members *members);
 bool members_reaches(const struct members *members, uint32_t pnn);
+uint32_t generation_of(const struct view *view);
 
 /* Logs what has changed. Returns whether there is a new view. */
 bool picture_update(struct members *members);
+
+/* news.c. `at_rest`: this node is a member, all have caught up, and no change is in sight. */
+struct news *news_new(struct members *members);
+void news_of_view(struct news *news, const struct view *before, const struct view *view);
+void news_update(struct news *news, bool at_rest);
+
+/* causes.c */
+void causes_describe(const struct members *members, const struct view *before,
+		     const struct view *view, struct nodeset restarted, struct error *causes);
 
 /* orders.c */
 int orders_start(struct members *members);

@@ -41,7 +41,13 @@ static void on_ban_over(void *arg)
 void members_replace_view(struct members *members)
 {
 	machine_replace_view(members->machine);
-	members_step_soon(members);
+	members_wish(members, STATUS_RECOVERY_ORDERED, false);
+}
+
+void members_recover(struct members *members)
+{
+	machine_replace_view(members->machine);
+	members_wish(members, STATUS_RECOVERY_ORDERED, true);
 }
 
 int members_force(struct members *members, struct error *error)

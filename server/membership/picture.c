@@ -1,4 +1,4 @@
-/* How membership looks from outside: to clients, in CTDB's terms, and in the log. */
+/* How membership looks to clients, in CTDB's terms. */
 #include "server/membership/members_private.h"
 
 #include <errno.h>
@@ -15,10 +15,13 @@ int picture_start(struct members *members)
 {
 	members->node_map = node_map_new(members, MAX_NODES);
 	members->vnn_map = vnn_map_new(members, MAX_NODES);
+	members->news = news_new(members);
 	members->recovering = true;
 	gettimeofday(&members->times.started, NULL);
 	members->times.recovery_started = members->times.started;
-	return members->node_map != NULL && members->vnn_map != NULL ? 0 : ENOMEM;
+	return members->node_map != NULL && members->vnn_map != NULL && members->news != NULL
+		       ? 0
+		       : ENOMEM;
 }
 
 static bool is_member(const struct members *members)
@@ -85,7 +88,7 @@ const struct ctdb_node_map *members_node_map(struct members *members)
 	return map;
 }
 
-static uint32_t generation_of(const struct view *view)
+uint32_t generation_of(const struct view *view)
 {
 	return CTDB_INVALID_GENERATION + 1 + view->epoch % (UINT32_MAX - CTDB_INVALID_GENERATION);
 }
@@ -124,14 +127,18 @@ static bool have_all_caught_up(const struct members *members, const struct view 
 	return true;
 }
 
-bool members_in_recovery(const struct members *members)
+static bool is_changing(const struct members *members)
 {
 	const struct status *status = machine_status(members->machine);
 	const struct view *view = machine_view(members->machine);
 
-	return !is_serving(members) || !machine_is_settled(members->machine) ||
-	       status->replace == view->epoch || !nodeset_within(view->members, status->reach) ||
-	       !have_all_caught_up(members, view);
+	return !machine_is_settled(members->machine) || status->replace == view->epoch ||
+	       !nodeset_within(view->members, status->reach) || !have_all_caught_up(members, view);
+}
+
+bool members_in_recovery(const struct members *members)
+{
+	return !is_serving(members) || is_changing(members);
 }
 
 struct ctdb_uptime members_uptime(const struct members *members)
@@ -198,35 +205,6 @@ bool members_explain(const struct members *members, uint32_t pnn, struct error *
 	return true;
 }
 
-static void log_view(const struct members *members, const struct view *view)
-{
-	struct error reason;
-
-	log_notice("Generation %u: %s, led by node %u", generation_of(view),
-		   nodeset_text(view->members).text, epoch_leader(view->epoch));
-	nodeset_for_each(pnn, nodeset_minus(members->shown.active, view->active)) {
-		if (pnn != members->pnn && machine_explain(members->machine, pnn, &reason)) {
-			log_notice("Node %u does not serve: %s", pnn, reason.text);
-		}
-	}
-}
-
-static void log_own_state(struct members *members)
-{
-	struct error reason = { "" };
-
-	members_explain(members, members->pnn, &reason);
-	if (strcmp(reason.text, members->logged_reason.text) == 0) {
-		return;
-	}
-	members->logged_reason = reason;
-	if (reason.text[0] == '\0') {
-		log_notice("This node serves");
-	} else if (log_limit_allows(&members->reasons)) {
-		log_notice("This node does not serve: %s", reason.text);
-	}
-}
-
 bool picture_update(struct members *members)
 {
 	const struct view *view = machine_view(members->machine);
@@ -240,13 +218,13 @@ bool picture_update(struct members *members)
 		gettimeofday(&members->times.recovery_finished, NULL);
 	}
 	if (new_view) {
-		log_view(members, view);
+		news_of_view(members->news, &members->shown, view);
 		members->settings.counters->num_recoveries++;
 		members->shown = *view;
 	}
 	members->settings.counters->recovering = members->recovering = recovering;
 	members_node_map(members);
 	members_vnn_map(members);
-	log_own_state(members);
+	news_update(members->news, is_member(members) && !is_changing(members));
 	return new_view;
 }

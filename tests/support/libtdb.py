@@ -31,6 +31,7 @@ for name, result, *arguments in [
         ("hash_size", c_int, c_void_p),
         ("get_seqnum", c_int, c_void_p),
         ("chainlock", c_int, c_void_p, Given),
+        ("chainlock_read", c_int, c_void_p, Given),
         ("chainunlock", c_int, c_void_p, Given),
         ("parse_record", c_int, c_void_p, Given, Parser, c_void_p),
         ("traverse_read", c_int, c_void_p, Visitor, c_void_p),
@@ -70,6 +71,9 @@ class Tdb:
 
     def lock(self, key):
         self.check(lib.tdb_chainlock(self.handle, given(key)))
+
+    def lock_for_reading(self, key):
+        self.check(lib.tdb_chainlock_read(self.handle, given(key)))
 
     def unlock(self, key):
         self.check(lib.tdb_chainunlock(self.handle, given(key)))

@@ -1,5 +1,7 @@
 #include <stdio.h>
 
+#include "common/clock.h"
+#include "common/lock_waits.h"
 #include "common/log.h"
 #include "server/database/clerk/clerk_private.h"
 #include "server/membership/child.h"
@@ -28,6 +30,7 @@ static void allow_time(struct clerk *clerk, uint64_t file_size)
 static void on_deadline(void *arg)
 {
 	struct clerk *clerk = arg;
+	struct lock_holder holder;
 	struct error reason;
 
 	/* After a stall of the daemon's own, the answer may be waiting. */
@@ -36,9 +39,16 @@ static void on_deadline(void *arg)
 		return;
 	}
 	clerk->overdue = true;
-	error_format(&reason,
-		     "database %s is held up by its disk, or by a process that has it locked",
-		     clerk->name);
+	holder = lock_holder_of(clerk->blocker);
+	if (holder.pid != 0) {
+		error_format(&reason, "database %s is held up by %s, which has it locked",
+			     clerk->name, lock_holder_text(&holder).text);
+	} else {
+		error_format(
+			&reason,
+			"database %s is held up by its disk, or by a process that has it locked",
+			clerk->name);
+	}
 	clerk->settings.overdue(clerk->settings.arg, reason.text);
 }
 
@@ -101,6 +111,8 @@ static void on_message(void *arg, const struct channel_message *message)
 		allow_time(clerk, message->number);
 	} else if (message->kind == CLERK_LOG) {
 		log_at(message->code, "%s", (const char *)message->data.data);
+	} else if (message->kind == CLERK_BLOCKED) {
+		clerk->blocker = (pid_t)message->number;
 	} else if (message->kind == CLERK_CHOKED && job != NULL) {
 		job->request.memo.choked = true;
 	}
@@ -191,6 +203,8 @@ static bool try_to_start(struct clerk *clerk, struct job *job)
 		return false;
 	}
 	job->sent = clerk->busy = true;
+	clerk->sent_ms = clock_now_ms();
+	clerk->blocker = 0;
 	clerk->request_size = blob_bytes(job->records).size;
 	memcpy(clerk->name, job->request.name, sizeof(clerk->name));
 	TALLOC_FREE(job->records);
@@ -219,6 +233,15 @@ void clerk_submit(struct clerk *clerk, struct job *job)
 	if (!clerk->busy && first_job(clerk) == job && !try_to_start(clerk, job)) {
 		timer_start(clerk->next_job, 0);
 	}
+}
+
+struct clerk_work clerk_work(const struct clerk *clerk)
+{
+	if (!clerk->busy) {
+		return (struct clerk_work){ 0 };
+	}
+	return (struct clerk_work){ clerk->name, clerk->sent_ms, child_pid(clerk->child),
+				    clerk->blocker };
 }
 
 void clerk_close_file(struct clerk *clerk, uint64_t id)

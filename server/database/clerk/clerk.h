@@ -33,6 +33,15 @@ struct clerk_settings {
 /* The process is started when it is first needed. The replicas have to be freed first. */
 struct clerk *clerk_new(TALLOC_CTX *mem_ctx, const struct clerk_settings *settings);
 
+struct clerk_work {
+	const char *db_name; /* NULL, and all else 0, while it is idle. */
+	uint64_t since_ms;
+	pid_t pid;
+	pid_t blocker; /* A process that has the file locked, or 0. */
+};
+
+struct clerk_work clerk_work(const struct clerk *clerk);
+
 /* The names of the persistent databases that this node has, or has had: a talloc array. */
 int clerk_list(struct clerk *clerk, TALLOC_CTX *mem_ctx, char ***names, struct error *error);
 

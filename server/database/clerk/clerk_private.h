@@ -23,6 +23,8 @@ struct clerk {
 	/* About the request that the process has, whose job may have been cancelled since. */
 	bool busy, overdue;
 	size_t request_size;
+	uint64_t sent_ms;
+	pid_t blocker;
 	char name[CTDB_MAX_DB_NAME + 1];
 	struct timer *deadline;
 };

@@ -8,6 +8,7 @@
 #include "server/database/clerk/aside.h"
 #include "server/database/clerk/clerk.h"
 #include "server/database/clerk/ledger.h"
+#include "server/database/clerk/lookout.h"
 #include "server/database/clerk/tell.h"
 #include "server/membership/child.h"
 
@@ -100,7 +101,9 @@ static void serve(struct desk *desk, const struct channel_message *message)
 	} else if (dump == NULL || (ledger = ledger_for(desk, message->number, &request)) == NULL) {
 		answer.code = error_no_memory(&answer.reason);
 	} else {
+		lookout_watch(ledger->fd);
 		ledger_carry_out(ledger, &request, blob_bytes(records), dump, &answer);
+		lookout_watch(-1);
 	}
 	send_answer(&answer, blob_bytes(dump));
 	talloc_free(records);
@@ -131,6 +134,7 @@ static int run(const struct child_start *start)
 		return 1;
 	}
 	tell_open(start->socket);
+	lookout_start();
 	tell_working(0);
 	while (ret != EPIPE) {
 		wait_readable(start->socket, INT_MAX);

@@ -15,6 +15,10 @@
 #define REPLICATED_OPEN_FLAGS \
 	(TDB_DISALLOW_NESTING | TDB_CLEAR_IF_FIRST | TDB_NOSYNC | TDB_INCOMPATIBLE_HASH)
 
+/* libtdb locks this byte to say that a file is in use, and those from the next on to work in it. */
+#define IN_USE_OFFSET 4
+#define WORK_OFFSET 8
+
 struct content;
 
 /* The file stays the caller's, and has to outlast this. Returns NULL without memory. */

@@ -9,11 +9,8 @@
 #include "server/database/clerk/aside.h"
 #include "server/database/clerk/files.h"
 #include "server/database/clerk/ledger.h"
+#include "server/database/clerk/lookout.h"
 #include "server/database/clerk/tell.h"
-
-/* libtdb locks this byte to say that a file is in use, and those from the next on to work in it. */
-#define IN_USE_OFFSET 4
-#define WORK_OFFSET 8
 
 static const struct tally no_records;
 
@@ -95,6 +92,7 @@ static int take_file(struct ledger *ledger, struct error *error)
 	if (!S_ISREG(ledger->left.st_mode)) {
 		return error_set(error, EINVAL, "%s is not a regular file", ledger->path);
 	}
+	lookout_watch(ledger->fd);
 	if (fcntl(ledger->fd, F_OFD_SETLKW, &in_use) != 0) {
 		return error_system(error, "cannot lock %s", ledger->path);
 	}

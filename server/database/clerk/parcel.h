@@ -25,6 +25,7 @@ enum clerk_message {
 	CLERK_ANSWER,  /* A parcel of an answer, one for each request. */
 	CLERK_WORKING, /* It has `number` bytes to get through. */
 	CLERK_LOG,     /* A line of level `code`. */
+	CLERK_BLOCKED, /* The process `number` has a lock on the file at hand; 0 if none has. */
 	CLERK_CHOKED,  /* It is crashing over the file that it reads. */
 };
 

@@ -9,6 +9,7 @@
 
 struct queue {
 	struct map_entry entry; /* By chain. */
+	struct list link;
 	struct list errands;
 	uint64_t since_ns;
 
@@ -50,6 +51,7 @@ static int queue_destructor(struct queue *queue)
 		list_remove(link);
 	}
 	map_remove(&queue->entry);
+	list_remove(&queue->link);
 	list_remove(&queue->stalled);
 	return 0;
 }
@@ -64,6 +66,7 @@ static struct queue *open_queue(struct records *r, uint32_t chain)
 	list_init(&queue->errands);
 	queue->since_ns = now_ns(r);
 	map_insert(r->queues, &queue->entry, chain);
+	list_append(&r->awaited, &queue->link);
 	talloc_set_destructor(queue, queue_destructor);
 	lock_wait_begin(&r->settings.counters->locks);
 	lock_wait_begin(&r->settings.db_counters->locks);
@@ -160,5 +163,29 @@ void errands_tick(struct records *r)
 		} else {
 			wake_by(r, queue->retry_ns);
 		}
+	}
+}
+
+static void call_roll(const struct records *r, const struct queue *queue, chain_wait_fn fn,
+		      void *arg)
+{
+	list_for_each(link, &queue->errands) {
+		const struct errand *errand = &list_entry(link, struct parked, link)->errand;
+		struct roll_call roll = { { .chain = errand->chain, .since_ns = queue->since_ns },
+					  fn,
+					  arg };
+
+		if (errand->data.size > 0) {
+			name_waiters(r, errand->from, errand->data, &roll);
+		} else {
+			roll_call_answer(&roll, WAITER_SCAN, 0);
+		}
+	}
+}
+
+void records_each_wait(const struct records *r, chain_wait_fn fn, void *arg)
+{
+	list_for_each(link, &r->awaited) {
+		call_roll(r, list_entry(link, struct queue, link), fn, arg);
 	}
 }

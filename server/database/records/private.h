@@ -52,7 +52,7 @@ struct records {
 
 	/* errands.c */
 	struct map *queues;
-	struct list stalled;
+	struct list awaited, stalled;
 
 	/* scan.c */
 	struct list scans;
@@ -119,13 +119,31 @@ int look_up(struct records *r, struct bytes key, struct ctdb_record *record, enu
 /* The last thing that each call from outside does: deals with what this node has sent itself. */
 void run_inbox(struct records *r);
 
+/* For records_each_wait(): the chain is filled in, and the rest is up to whoever knows it. */
+struct roll_call {
+	struct chain_wait wait;
+	chain_wait_fn fn;
+	void *arg;
+};
+
+static inline void roll_call_answer(struct roll_call *roll, enum lock_waiter waiter, uint32_t id)
+{
+	roll->wait.waiter = waiter;
+	roll->wait.waiter_id = id;
+	roll->fn(roll->arg, &roll->wait);
+}
+
+/* Names those on whose behalf a note waits for its chain. */
+void name_waiters(const struct records *r, uint32_t from, struct bytes message,
+		  struct roll_call *roll);
+
 /* errands.c */
 struct errand {
 	uint32_t chain;
 	int (*run)(struct records *r, const struct errand *errand);
 	void *arg;
 	uint32_t from;
-	struct bytes data;
+	struct bytes data; /* A note, unless the errand is a scan's. */
 };
 
 /* Returns whether it is done. Else a copy waits under `owner`, behind those for the same chain. */
@@ -166,6 +184,9 @@ void scans_tick(struct records *r);
 /* wants.c */
 note_fn on_attend, on_forward, on_grant;
 bool is_wanted(struct records *r, struct bytes key);
+
+/* The calls for the key, and the node that is next. Returns false if there are none. */
+bool wants_name_waiters(const struct records *r, struct roll_call *roll);
 void wants_reset(struct records *r);
 void wants_resume(struct records *r);
 void wants_tick(struct records *r);

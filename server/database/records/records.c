@@ -60,6 +60,7 @@ struct records *records_new(TALLOC_CTX *mem_ctx, const struct records_settings *
 		.salt = settings->io->now_ns(settings->arg),
 		.hinted = talloc_zero_array(r, uint8_t, settings->shelf->chain_count / 8 + 1),
 	};
+	list_init(&r->awaited);
 	list_init(&r->stalled);
 	list_init(&r->scans);
 	list_init(&r->wants);
@@ -182,6 +183,22 @@ static int handle_under_lock(struct records *r, const struct errand *errand)
 static bool names_a_requester(enum note_kind kind)
 {
 	return kind == NOTE_FORWARD || kind == NOTE_BEQUEATH || kind == NOTE_ASTRAY;
+}
+
+void name_waiters(const struct records *r, uint32_t from, struct bytes message,
+		  struct roll_call *roll)
+{
+	struct note note;
+	uint32_t pnn;
+
+	if (!decode(from, message, &note)) {
+		return;
+	}
+	roll->wait.key = note.record.key;
+	pnn = names_a_requester(note.kind) ? note.pnn : note.kind == NOTE_GRANT ? r->self : from;
+	if (pnn != r->self || !wants_name_waiters(r, roll)) {
+		roll_call_answer(roll, WAITER_NODE, pnn);
+	}
 }
 
 static int dispatch(struct records *r, uint32_t from, struct bytes message)

@@ -17,6 +17,7 @@
  */
 #pragma once
 
+#include "common/lock_waits.h"
 #include "server/database/records/shelf.h"
 #include "server/database/roster.h"
 
@@ -81,6 +82,7 @@ struct record_call {
 	enum call_kind kind;
 	struct bytes key;
 	struct bytes value;
+	pid_t pid;
 	unsigned repeats; /* How many calls in a row the client has made for this key before. */
 
 	/* Called once this node owns the record, which may be at once. `record` lasts for that. */
@@ -117,6 +119,18 @@ void records_hint(struct records *r, struct bytes key);
  */
 int records_vacuum(struct records *r, TALLOC_CTX *owner, bool full, void (*done)(void *arg),
 		   void *arg);
+
+struct chain_wait {
+	uint32_t chain;
+	uint64_t since_ns;
+	struct bytes key;
+	enum lock_waiter waiter;
+	uint32_t waiter_id;
+};
+
+/* Once for everybody who waits for a chain of this node's shelf, the oldest chain first. */
+typedef void (*chain_wait_fn)(void *arg, const struct chain_wait *wait);
+void records_each_wait(const struct records *r, chain_wait_fn fn, void *arg);
 
 struct walk;
 

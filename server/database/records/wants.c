@@ -385,6 +385,23 @@ void records_hint(struct records *r, struct bytes key)
 	vacuum_hint(r, key);
 }
 
+bool wants_name_waiters(const struct records *r, struct roll_call *roll)
+{
+	const struct want *want = find_want(r, digest_of(roll->wait.key));
+
+	if (want == NULL) {
+		return false;
+	}
+	list_for_each(link, &want->calls) {
+		roll_call_answer(roll, WAITER_CLIENT,
+				 list_entry(link, struct call, link)->settings.pid);
+	}
+	if (want->successor != NO_NODE) {
+		roll_call_answer(roll, WAITER_NODE, want->successor);
+	}
+	return !list_is_empty(&want->calls) || want->successor != NO_NODE;
+}
+
 void wants_reset(struct records *r)
 {
 	list_for_each(link, &r->wants) {

@@ -1,9 +1,13 @@
 #include "server/database/shelf/locks.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
+#include <signal.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "common/clock.h"
+#include "common/lock_waits.h"
 
 #define TO_THE_END 0
 #define FREE_LIST_SPIN_NS 5000
@@ -215,4 +219,51 @@ bool locks_traverse_is_at(struct shelf_file *file, uint32_t hash)
 		}
 	}
 	return false;
+}
+
+static pid_t range_holder(const struct shelf_file *file, uint64_t start, uint64_t size)
+{
+	struct flock range = { .l_type = F_WRLCK, .l_start = (off_t)start, .l_len = (off_t)size };
+
+	return fcntl(file->fd, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK
+		       ? MAX(range.l_pid, 0)
+		       : 0;
+}
+
+/* The kernel needs a robust mutex to name its owner in the futex word. */
+static pid_t mutex_holder(const pthread_mutex_t *mutex)
+{
+	pid_t thread = __atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK;
+
+	return thread != 0 && tgkill(getpid(), thread, 0) != 0 ? thread : 0;
+}
+
+static pid_t find_mutex_holder(const struct layout_mutex_area *area, uint32_t first, uint32_t count)
+{
+	pid_t thread = 0;
+
+	for (uint32_t i = 0; i < count && thread == 0; i++) {
+		thread = mutex_holder(&area->chains[first + i]);
+	}
+	thread = thread != 0 ? thread : mutex_holder(&area->all);
+	return thread != 0 ? thread : mutex_holder(&area->free_list);
+}
+
+static pid_t find_range_holder(const struct shelf_file *file, uint32_t first, uint32_t count)
+{
+	pid_t pid = range_holder(file, layout_chain_byte(first), count * sizeof(uint32_t));
+
+	return pid != 0 ? pid : range_holder(file, LAYOUT_FREE_LIST_BYTE, 1);
+}
+
+pid_t locks_find_blocker(const struct shelf_file *file, uint32_t chain)
+{
+	const uint32_t first = chain == LOCK_WHOLE_FILE ? 0 : chain;
+	const uint32_t count = chain == LOCK_WHOLE_FILE ? file->chain_count : 1;
+	pid_t thread = file->mutexes != NULL ? find_mutex_holder(file->mutexes, first, count)
+					     : find_range_holder(file, first, count);
+
+	/* A traverse locks the record that it rests on. */
+	return thread != 0 ? thread
+			   : range_holder(file, layout_table_size(file->chain_count), TO_THE_END);
 }

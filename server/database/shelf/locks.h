@@ -29,3 +29,9 @@ void locks_release_everything(struct shelf_file *file);
  * with this hash. A "no" lasts for as long as the key's chain is held.
  */
 bool locks_traverse_is_at(struct shelf_file *file, uint32_t hash);
+
+/*
+ * A thread of another process that stands in the way of work on the chain, or with LOCK_WHOLE_FILE
+ * of taking everything. 0 if none is found.
+ */
+pid_t locks_find_blocker(const struct shelf_file *file, uint32_t chain);

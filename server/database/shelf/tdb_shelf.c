@@ -417,6 +417,11 @@ int tdb_shelf_empty(struct shelf *shelf)
 	return ret != 0 ? error_prefix(&shelf->error, ret, "%s", self->path) : 0;
 }
 
+pid_t tdb_shelf_blocker(const struct shelf *shelf, uint32_t chain)
+{
+	return locks_find_blocker(self_of(shelf)->file, chain);
+}
+
 void tdb_shelf_enable_seqnum(struct shelf *shelf)
 {
 	self_of(shelf)->open_flags |= TDB_SEQNUM;

@@ -24,6 +24,9 @@ int tdb_shelf_open_flags(const struct shelf *shelf);
 /* Removes all records, in place (I2). Gives EAGAIN while someone holds a lock. */
 int tdb_shelf_empty(struct shelf *shelf);
 
+/* As locks_find_blocker(). */
+pid_t tdb_shelf_blocker(const struct shelf *shelf, uint32_t chain);
+
 /* From now on each write and each erasure raises the file's sequence number (I4). */
 void tdb_shelf_enable_seqnum(struct shelf *shelf);
 uint32_t tdb_shelf_seqnum(struct shelf *shelf);

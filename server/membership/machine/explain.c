@@ -1,6 +1,8 @@
 /* Why a node does not serve, and what the operator can do about it. */
 #include "server/membership/machine/machine_private.h"
 
+#define CATCHING_UP "it is catching up on the persistent databases"
+
 #define say(reason, ...) error_set(reason, true, __VA_ARGS__)
 
 static bool explain_flags(uint64_t flags, struct error *reason)
@@ -114,7 +116,7 @@ static bool explain_self(const struct machine *m, struct error *reason)
 	}
 	if (m->view.epoch > m->record.stamp && machine_is_settled(m) &&
 	    has_flag(m, STATUS_LEASED)) {
-		return say(reason, "it is catching up on the persistent databases");
+		return say(reason, CATCHING_UP);
 	}
 	plan_survey(m, m->group, m->lock.was_held ? &m->lock.note : NULL, &survey);
 	if (explain_verdict(m, &survey, reason)) {
@@ -170,8 +172,11 @@ static bool explain_other(const struct machine *m, uint32_t pnn, struct error *r
 
 bool machine_explain(const struct machine *m, uint32_t pnn, struct error *reason)
 {
+	const struct status *status = status_of(m, pnn);
+
 	if (machine_is_member(m, m->now_ms) && nodeset_has(m->view.active, pnn)) {
-		return false;
+		return !(status->flags & STATUS_TENANT) && status->record.stamp < m->view.epoch &&
+		       status->joined == m->view.epoch && say(reason, CATCHING_UP);
 	}
 	if (pnn != m->self) {
 		return explain_other(m, pnn, reason);

@@ -274,6 +274,16 @@ const struct status *machine_status_of(const struct machine *m, uint32_t pnn)
 	return status_of(m, pnn);
 }
 
+uint64_t machine_heard_ms(const struct machine *m, uint32_t pnn)
+{
+	return m->nodes[pnn].heard_ms;
+}
+
+bool machine_has_ended(const struct machine *m, uint32_t pnn)
+{
+	return m->nodes[pnn].fenced;
+}
+
 const struct view *machine_view(const struct machine *m)
 {
 	return &m->view;

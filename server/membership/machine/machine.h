@@ -92,6 +92,10 @@ const struct heartbeat *machine_heartbeat(const struct machine *m, uint32_t pnn)
 /* The last status of a node, this one included; zeroed if none has come. */
 const struct status *machine_status_of(const struct machine *m, uint32_t pnn);
 
+/* When that status came, or 0; and whether its guard has said that the daemon is gone since. */
+uint64_t machine_heard_ms(const struct machine *m, uint32_t pnn);
+bool machine_has_ended(const struct machine *m, uint32_t pnn);
+
 /* Whether that node and this one have served in different clusters. */
 bool machine_is_foreign(const struct machine *m, uint32_t pnn);
 

@@ -1,0 +1,194 @@
+/* What has happened, and what is stuck. */
+#include "client/cli/cli.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "client/cli/output.h"
+
+#define US_PER_S 1000000
+
+static void print_heading(const struct cli *cli, const char *const *names)
+{
+	row_begin(cli);
+	for (; *names != NULL; names++) {
+		row_cell(cli, "%s", *names);
+	}
+	row_end();
+}
+
+/* Foreign text must not add a column. */
+static void text_cell(const struct cli *cli, const char *text)
+{
+	const char *separator = cli->options.separator;
+
+	for (; *text != '\0'; text++) {
+		if (*text == '\\' || strchr(separator, *text) != NULL) {
+			printf("\\%02X", (uint8_t)*text);
+		} else {
+			putchar(*text);
+		}
+	}
+	fputs(separator, stdout);
+}
+
+static void number_cell(const struct cli *cli, bool known, uint64_t number)
+{
+	if (known) {
+		printf("%" PRIu64, number);
+	}
+	fputs(cli->options.separator, stdout);
+}
+
+static const char *kind_of(const struct past_change *change)
+{
+	static const char *const names[CHANGE_KINDS] = {
+		[CHANGE_VIEW] = "view",
+		[CHANGE_HEALTH] = "health",
+		[CHANGE_ADDRESS] = "address",
+	};
+
+	return change->kind < CHANGE_KINDS ? names[change->kind] : "other";
+}
+
+static void print_change_row(const struct cli *cli, const struct past_change *change)
+{
+	row_begin(cli);
+	row_cell(cli, "%" PRIu64 ".%06" PRIu64, change->time_us / US_PER_S,
+		 change->time_us % US_PER_S);
+	row_cell(cli, "%s", kind_of(change));
+	number_cell(cli, change->duration_ms != CHANGE_NO_DURATION, change->duration_ms);
+	text_cell(cli, change->text);
+	row_end();
+}
+
+static void print_change(const struct past_change *change)
+{
+	const time_t seconds = (time_t)(change->time_us / US_PER_S);
+	char date[32] = "(no valid date)", duration[32] = "";
+	struct tm local;
+
+	if (localtime_r(&seconds, &local) != NULL) {
+		strftime(date, sizeof(date), "%F %T", &local);
+	}
+	if (change->duration_ms != CHANGE_NO_DURATION) {
+		snprintf(duration, sizeof(duration), "%.3f s", (double)change->duration_ms / 1000);
+	}
+	printf("%s.%03u  %-7s %10s  %s\n", date, (unsigned)(change->time_us % US_PER_S / 1000),
+	       kind_of(change), duration, change->text);
+}
+
+static int run_history(struct cli *cli, UNUSED char **args)
+{
+	struct past_change *changes;
+	int ret = ctdb_get_history(cli, cli->client, cli->node, &changes, &cli->error);
+
+	if (ret != 0) {
+		return ret;
+	}
+	if (cli->options.machine_readable) {
+		print_heading(cli,
+			      (const char *[]){ "Time", "Kind", "DurationMs", "Change", NULL });
+	}
+	for (size_t i = 0; i < talloc_array_length(changes); i++) {
+		if (cli->options.machine_readable) {
+			print_change_row(cli, &changes[i]);
+		} else {
+			print_change(&changes[i]);
+		}
+	}
+	return 0;
+}
+
+/* In the form that `ctdb readkey` takes. */
+static void key_cell(const struct cli *cli, const struct lock_wait *wait)
+{
+	for (size_t i = 0; i < MIN(wait->key_size, LOCK_KEY_SHOWN); i++) {
+		printf("%s%02x", i == 0 ? "0x" : "", wait->key[i]);
+	}
+	row_cell(cli, "%s", wait->key_size > LOCK_KEY_SHOWN ? "..." : "");
+}
+
+static void print_wait_row(const struct cli *cli, uint32_t pnn, const struct lock_wait *wait)
+{
+	static const char *const waiters[WAITER_KINDS] = {
+		[WAITER_CLIENT] = "client", [WAITER_NODE] = "node",	    [WAITER_SCAN] = "scan",
+		[WAITER_COMMIT] = "commit", [WAITER_EMPTYING] = "emptying",
+	};
+
+	row_begin(cli);
+	row_cell(cli, "%u", pnn);
+	text_cell(cli, wait->db_name);
+	number_cell(cli, wait->chain != LOCK_WHOLE_FILE, wait->chain);
+	key_cell(cli, wait);
+	row_cell(cli, "%s", waiters[wait->waiter]);
+	number_cell(cli, wait->waiter <= WAITER_NODE, wait->waiter_id);
+	row_cell(cli, "%" PRIu64, wait->waited_ms);
+	number_cell(cli, wait->holder.pid > 0, wait->holder.pid);
+	text_cell(cli, wait->holder.command);
+	row_end();
+}
+
+/* A node that does not answer must not hide what the others know. */
+static uint32_t print_waits_of(struct cli *cli, uint32_t pnn)
+{
+	struct lock_waits *list;
+	struct error error;
+
+	if (ctdb_get_lock_waits(cli, cli->client, pnn, &list, &error) != 0) {
+		error_prefix(&error, 0, "node %u", pnn);
+		print_error(&error);
+		cli->exit_status = EXIT_FAILURE;
+		return 0;
+	}
+	for (uint32_t i = 0; i < list->count; i++) {
+		if (cli->options.machine_readable) {
+			print_wait_row(cli, pnn, &list->waits[i]);
+		} else {
+			printf("On node %u, %s\n", pnn, lock_wait_text(&list->waits[i]).text);
+		}
+	}
+	if (list->omitted > 0) {
+		error_format(&error, "node %u has %u more waits", pnn, list->omitted);
+		print_error(&error);
+	}
+	return list->count;
+}
+
+/* The lock that a client waits for is on another node, as a rule. So all are asked. */
+static int run_locks(struct cli *cli, UNUSED char **args)
+{
+	const bool all = cli->options.node == CTDB_CURRENT_NODE;
+	struct ctdb_node_map *map;
+	uint32_t count = 0;
+	int ret = ctdb_get_node_map(cli, cli->client, CTDB_CURRENT_NODE, &map, &cli->error);
+
+	if (ret != 0) {
+		return ret;
+	}
+	if (cli->options.machine_readable) {
+		print_heading(cli, (const char *[]){ "Node", "Database", "Chain", "Key", "Waiter",
+						     "WaiterId", "WaitedMs", "HolderPid",
+						     "HolderCommand", NULL });
+	}
+	for (uint32_t pnn = 0; pnn < map->count; pnn++) {
+		if (pnn == cli->node ||
+		    (all && !(map->nodes[pnn].flags & CTDB_NODE_DISCONNECTED))) {
+			count += print_waits_of(cli, pnn);
+		}
+	}
+	if (count == 0 && cli->exit_status == 0 && !cli->options.machine_readable) {
+		puts("Nothing waits for a lock");
+	}
+	return 0;
+}
+
+static const struct command commands[] = {
+	{ "history", "", "list recent view, health and address changes", .run = run_history,
+	  .example = "ctdb -n 1 history" },
+	{ "locks", "", "show the lock waits of all nodes, or that of -n", .run = run_locks,
+	  .example = "ctdb locks" },
+};
+
+const struct command_group diagnosis_group = { "Finding causes", commands, ARRAY_SIZE(commands) };
