@@ -14,6 +14,7 @@ enum status_kind {
 struct call {
 	const char *purpose; /* Follows "cannot". */
 	uint32_t opcode;
+	uint32_t flags;
 	struct bytes input;
 	bool input_is_encoded; /* It comes from a payload encoder, and is the call's to free. */
 	enum status_kind status_kind;
@@ -30,9 +31,14 @@ struct call {
 int ctdb_call_run(struct ctdb_client *client, uint32_t node, struct call *call,
 		  struct error *error);
 
-/* Decoders for `struct call`: of a node map, and of printable text that may be missing. */
+/* Decodes `data` as the call's output. */
+int ctdb_call_take_output(struct call *call, struct bytes data, struct error *error);
+
+/* Decoders for `struct call`: of a node map, and of text that may be missing, made printable or
+ * raw. */
 int ctdb_call_decode_node_map(TALLOC_CTX *mem_ctx, struct bytes bytes, void *map);
 int ctdb_call_decode_text(TALLOC_CTX *mem_ctx, struct bytes bytes, void *text);
+int ctdb_call_decode_lines(TALLOC_CTX *mem_ctx, struct bytes bytes, void *text);
 
 /* calls_database.c */
 int ctdb_call_decode_path(TALLOC_CTX *mem_ctx, struct bytes bytes, void *path);

@@ -149,6 +149,52 @@ int ctdb_reset_statistics(struct ctdb_client *client, uint32_t node, struct erro
 	return ctdb_call_run(client, node, &call, error);
 }
 
+static int decode_periods(TALLOC_CTX *mem_ctx, struct bytes bytes, void *output)
+{
+	struct ctdb_statistics **periods = output;
+	struct reader in = reader_of(bytes);
+	uint32_t count = read_u32(&in);
+
+	read_u32(&in); /* Padding. */
+	if (in.overrun || count > in.rest.size / sizeof(**periods)) {
+		return EBADMSG;
+	}
+	*periods = talloc_array(mem_ctx, struct ctdb_statistics, count);
+	if (*periods == NULL) {
+		return ENOMEM;
+	}
+	read_into(&in, *periods, count * sizeof(**periods));
+	return 0;
+}
+
+int ctdb_get_statistics_history(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+				struct ctdb_statistics **periods, struct error *error)
+{
+	struct call call = {
+		.purpose = "get the history of the statistics",
+		.opcode = CTDB_CONTROL_GET_STAT_HISTORY,
+		.output = periods,
+		.decode = decode_periods,
+		.mem_ctx = mem_ctx,
+	};
+
+	return ctdb_call_run(client, node, &call, error);
+}
+
+int ctdb_dump_memory(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node, char **report,
+		     struct error *error)
+{
+	struct call call = {
+		.purpose = "get the memory report",
+		.opcode = CTDB_CONTROL_DUMP_MEMORY,
+		.output = report,
+		.decode = ctdb_call_decode_lines,
+		.mem_ctx = mem_ctx,
+	};
+
+	return ctdb_call_run(client, node, &call, error);
+}
+
 int ctdb_get_log_level(struct ctdb_client *client, uint32_t node, int *level, struct error *error)
 {
 	struct call call = {

@@ -30,6 +30,16 @@ int ctdb_get_statistics(struct ctdb_client *client, uint32_t node,
 			struct ctdb_statistics *statistics, struct error *error);
 int ctdb_reset_statistics(struct ctdb_client *client, uint32_t node, struct error *error);
 
+/* A talloc array of the counters of recent periods, newest first. */
+int ctdb_get_statistics_history(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+				struct ctdb_statistics **periods, struct error *error);
+
+/* Lines on the daemon's memory. CTDB does a leader's work in a second process; Ferry does not. */
+int ctdb_dump_memory(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node, char **report,
+		     struct error *error);
+int ctdb_dump_leader_memory(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+			    char **report, struct error *error);
+
 int ctdb_get_log_level(struct ctdb_client *client, uint32_t node, int *level, struct error *error);
 int ctdb_set_log_level(struct ctdb_client *client, uint32_t node, int level, struct error *error);
 

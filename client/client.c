@@ -142,3 +142,16 @@ void ctdb_on_drained(struct ctdb_client *client, ctdb_drained_fn fn, void *arg)
 	client->drained = fn;
 	client->drained_arg = arg;
 }
+
+void ctdb_on_progress(struct ctdb_client *client, ctdb_progress_fn fn, void *arg)
+{
+	client->progressed = fn;
+	client->progressed_arg = arg;
+}
+
+void client_progress(const struct ctdb_client *client, const char *step, size_t done, size_t total)
+{
+	if (client->progressed != NULL) {
+		client->progressed(client->progressed_arg, step, done, total);
+	}
+}

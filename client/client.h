@@ -42,6 +42,14 @@ typedef void (*ctdb_disconnect_fn)(void *arg, const char *reason);
 void ctdb_on_disconnect(struct ctdb_client *client, ctdb_disconnect_fn fn, void *arg);
 
 /*
+ * Called now and then by ctdb_replace_db() and ctdb_db_read_file(), and must not use the client.
+ * `done` and `total` count bytes; `total` is 0 where it is not known, and both are 0 for a step
+ * that has no measure.
+ */
+typedef void (*ctdb_progress_fn)(void *arg, const char *step, size_t done, size_t total);
+void ctdb_on_progress(struct ctdb_client *client, ctdb_progress_fn fn, void *arg);
+
+/*
  * Output. Sending never blocks: packets are copied to a queue without limit, and go out together
  * before the event loop next sleeps. To pace a flood, send while ctdb_queued() is below a limit
  * of your choice, and go on from the callback, which runs whenever the queue has shrunk.

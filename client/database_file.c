@@ -1,6 +1,8 @@
 /* Reading and writing records in a TDB file. */
 #include "client/database_internal.h"
 
+#include "client/internal.h"
+
 int db_check_record(struct bytes key, struct bytes value, struct error *error)
 {
 	if (key.size + value.size > MAX_RECORD_SIZE) {
@@ -19,6 +21,7 @@ static int file_error(struct tdb_context *tdb, const char *verb, struct error *e
 struct reading {
 	struct ctdb_record_header header;
 	struct blob *blob;
+	const struct ctdb_client *watcher; /* Hears of the progress, if set. */
 	int code;
 };
 
@@ -81,46 +84,48 @@ int db_write(struct tdb_context *tdb, const struct ctdb_record *record, struct e
 
 int ctdb_records_append(struct blob *records, const struct ctdb_record *record)
 {
-	uint8_t *room = blob_extend(records, record_size(record));
-	struct writer out = writer_of(room, record_size(record));
-
-	if (room == NULL) {
-		return ENOMEM;
-	}
-	record_write(&out, 0, record);
-	return 0;
+	return record_append(records, record);
 }
 
 static int take_record(UNUSED struct tdb_context *tdb, TDB_DATA key, TDB_DATA data, void *arg)
 {
 	struct reading *reading = arg;
+	size_t before = blob_bytes(reading->blob).size;
 	struct ctdb_record record;
 
 	reading->code = record_from_stored(bytes_of(key.dptr, key.dsize),
 					   bytes_of(data.dptr, data.dsize), &record)
-				? ctdb_records_append(reading->blob, &record)
+				? record_append(reading->blob, &record)
 				: EBADMSG;
+	if (reading->watcher != NULL && before / MIB != blob_bytes(reading->blob).size / MIB) {
+		client_progress(reading->watcher, "read the records",
+				blob_bytes(reading->blob).size, 0);
+	}
 	return reading->code;
 }
 
-int db_read_all(struct tdb_context *tdb, struct blob *records, struct error *error)
+static int read_all(struct tdb_context *tdb, struct reading reading, struct error *error)
 {
-	struct reading reading = { .blob = records };
-
 	if (tdb_traverse_read(tdb, take_record, &reading) < 0 || reading.code != 0) {
 		return reading_error(tdb, &reading, error);
 	}
 	return 0;
 }
 
-static int read_between_commits(struct tdb_context *tdb, struct blob *records, struct error *error)
+int db_read_all(struct tdb_context *tdb, struct blob *records, struct error *error)
+{
+	return read_all(tdb, (struct reading){ .blob = records }, error);
+}
+
+static int read_between_commits(struct tdb_context *tdb, struct reading reading,
+				struct error *error)
 {
 	int ret;
 
 	if (tdb_lockall_read(tdb) != 0) {
 		return file_error(tdb, "lock", error);
 	}
-	ret = db_read_all(tdb, records, error);
+	ret = read_all(tdb, reading, error);
 	tdb_unlockall_read(tdb);
 	return ret;
 }
@@ -128,14 +133,15 @@ static int read_between_commits(struct tdb_context *tdb, struct blob *records, s
 int ctdb_db_read_file(TALLOC_CTX *mem_ctx, struct ctdb_db *db, struct blob **records,
 		      struct error *error)
 {
+	struct reading reading = { .blob = blob_new(mem_ctx), .watcher = db->client };
 	int ret;
 
-	*records = blob_new(mem_ctx);
+	*records = reading.blob;
 	if (*records == NULL) {
 		return error_no_memory(error);
 	}
-	ret = db->is_volatile ? db_read_all(db->tdb, *records, error)
-			      : read_between_commits(db->tdb, *records, error);
+	ret = db->is_volatile ? read_all(db->tdb, reading, error)
+			      : read_between_commits(db->tdb, reading, error);
 	if (ret != 0) {
 		TALLOC_FREE(*records);
 	}

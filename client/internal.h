@@ -32,6 +32,8 @@ struct ctdb_client {
 	void *disconnected_arg;
 	ctdb_drained_fn drained;
 	void *drained_arg;
+	ctdb_progress_fn progressed;
+	void *progressed_arg;
 };
 
 /* client.c */
@@ -43,6 +45,8 @@ struct ctdb_client *client_new(TALLOC_CTX *mem_ctx, struct tevent_context *ev);
 int client_attach(struct ctdb_client *client, int fd);
 
 int client_write(struct ctdb_client *client, const struct packet *packet);
+
+void client_progress(const struct ctdb_client *client, const char *step, size_t done, size_t total);
 
 /* control.c */
 

@@ -62,6 +62,7 @@ static int tell_all(struct replacement *r, const char *purpose, uint32_t opcode,
 	struct call call = { .purpose = purpose, .opcode = opcode, .input = input };
 	int ret = 0;
 
+	client_progress(r->client, purpose, 0, 0);
 	for (uint32_t i = 0; ret == 0 && i < r->node_count; i++) {
 		ret = tell(r, r->nodes[i], &call, error);
 		r->has_frozen |= ret != EREMOTEIO;
@@ -129,6 +130,7 @@ static int push(struct replacement *r, struct bytes records, struct error *error
 		uint32_t db, unused;
 		uint64_t srvid;
 	} start = { .db = r->transaction.db, .srvid = PUSH_SRVIDS | random_id() >> 16 };
+	size_t total = records.size;
 	uint32_t sent = 0, count;
 	int ret = tell_all(r, "begin to send the records", CTDB_CONTROL_DB_PUSH_START,
 			   bytes_of(&start, sizeof(start)), error);
@@ -139,6 +141,7 @@ static int push(struct replacement *r, struct bytes records, struct error *error
 		ret = count > 0 ? push_block(r, start.srvid, block, count, error)
 				: error_set(error, EINVAL, "a record is malformed");
 		sent += count;
+		client_progress(r->client, "send the records", total - records.size, total);
 	}
 	return ret != 0 ? ret : confirm(r, sent, error);
 }

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -17,6 +18,7 @@
 
 #include "common/blob.h"
 #include "common/digest.h"
+#include "common/random.h"
 #include "common/record.h"
 
 #define BACKUP_VERSION 3
@@ -158,29 +160,78 @@ static int sync_directory(const char *directory, struct error *error)
 	return ret;
 }
 
-static int image_replace(struct image *image, const char *path, struct error *error)
+/* A file without a name goes when its writer dies. Not every file system has them. */
+static int open_nameless(const char *directory)
 {
-	char *copy = talloc_strdup(image, path);
-	const char *directory = copy != NULL ? dirname(copy) : NULL;
-	char *draft = copy != NULL ? talloc_asprintf(image, "%s/.backup.XXXXXX", directory) : NULL;
-	int fd, ret;
+	return access("/proc/self/fd", F_OK) == 0
+		       ? open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600)
+		       : -1;
+}
 
-	if (draft == NULL) {
-		return error_no_memory(error);
-	}
-	fd = mkostemp(draft, O_CLOEXEC);
-	if (fd < 0) {
+static int name_draft(int nameless, const char *draft, const char *path, struct error *error)
+{
+	char link[sizeof("/proc/self/fd/2147483647")];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", nameless);
+	if (linkat(AT_FDCWD, link, AT_FDCWD, draft, AT_SYMLINK_FOLLOW) != 0) {
 		return error_system(error, "cannot create %s", path);
 	}
-	ret = image_write(image, fd, path, error);
+	return 0;
+}
+
+static int write_draft(const struct image *image, const char *draft, const char *path,
+		       struct error *error)
+{
+	int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	return fd >= 0 ? image_write(image, fd, path, error)
+		       : error_system(error, "cannot create %s", path);
+}
+
+/* Signals wait for as long as the draft has a name. `nameless` has the image, or is -1. */
+static int install(const struct image *image, int nameless, const char *draft, const char *path,
+		   struct error *error)
+{
+	sigset_t all, before;
+	int ret;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	ret = nameless >= 0 ? name_draft(nameless, draft, path, error)
+			    : write_draft(image, draft, path, error);
 	if (ret == 0 && rename(draft, path) != 0) {
 		ret = error_system(error, "cannot create %s", path);
 	}
 	if (ret != 0) {
 		unlink(draft);
-		return ret;
 	}
-	return sync_directory(directory, error);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return ret;
+}
+
+static int image_replace(struct image *image, const char *path, struct error *error)
+{
+	char *copy = talloc_strdup(image, path);
+	const char *directory = copy != NULL ? dirname(copy) : NULL;
+	char *draft =
+		copy != NULL ? talloc_asprintf(image, "%s/.backup.%" PRIx64, directory, random_id())
+			     : NULL;
+	int nameless, ret = 0;
+
+	if (draft == NULL) {
+		return error_no_memory(error);
+	}
+	nameless = open_nameless(directory);
+	if (nameless >= 0) {
+		ret = image_write(image, fcntl(nameless, F_DUPFD_CLOEXEC, 0), path, error);
+	}
+	if (ret == 0) {
+		ret = install(image, nameless, draft, path, error);
+	}
+	if (nameless >= 0) {
+		close(nameless);
+	}
+	return ret != 0 ? ret : sync_directory(directory, error);
 }
 
 static int image_store(struct image *image, const char *path, struct error *error)

@@ -7,22 +7,41 @@
 #include <unistd.h>
 
 #include "client/cli/output.h"
+#include "client/cli/progress.h"
 #include "common/backup.h"
 
 #define TDB_MAGIC "TDB file\n"
 #define UNDO_SUFFIX ".replaced"
 
 struct collection {
+	char *name;
 	struct blob *records;
 	int code;
 };
 
+static void show_step(void *name, const char *step, size_t done, size_t total)
+{
+	if (total > 0) {
+		progress_show("%s: %s, %zu%% of %.1f MiB", (char *)name, step, 100 * done / total,
+			      (double)total / MIB);
+	} else if (done > 0) {
+		progress_show("%s: %s, %zu MiB so far", (char *)name, step, done / MIB);
+	} else {
+		progress_show("%s: %s", (char *)name, step);
+	}
+}
+
 static void collect(void *arg, const struct ctdb_record *record)
 {
 	struct collection *collection = arg;
+	size_t before = blob_bytes(collection->records).size, after;
 
 	if (collection->code == 0) {
-		collection->code = ctdb_records_append(collection->records, record);
+		collection->code = record_append(collection->records, record);
+	}
+	after = blob_bytes(collection->records).size;
+	if (before / MIB != after / MIB) {
+		show_step(collection->name, "read the records", after, 0);
 	}
 }
 
@@ -30,11 +49,13 @@ static void collect(void *arg, const struct ctdb_record *record)
  * A node's file has only a part of a volatile database. Its deleted records are left out, because
  * CTDB's daemon fails to restore them.
  */
-static int read_db(struct cli *cli, struct ctdb_db *db, struct blob **records)
+static int read_db(struct cli *cli, struct ctdb_db *db, char *name, struct blob **records)
 {
-	struct collection collection = { 0 };
+	struct collection collection = { .name = name };
 	int ret;
 
+	show_step(name, "read the records", 0, 0);
+	ctdb_on_progress(cli->client, show_step, name);
 	if (!ctdb_db_is_volatile(db)) {
 		return ctdb_db_read_file(db, db, records, &cli->error);
 	}
@@ -83,11 +104,14 @@ static int back_up(struct cli *cli, const struct db_info *info, const char *path
 	if (ret != 0) {
 		return ret;
 	}
-	ret = read_db(cli, db, &records);
+	ret = read_db(cli, db, info->name, &records);
 	if (ret == 0) {
+		progress_show("%s: write %.1f MiB to %s", info->name,
+			      (double)blob_bytes(records).size / MIB, path);
 		ret = backup_write(path, info->name, info->flags, blob_bytes(records), &cli->error);
 		cli->exit_status = ret;
 	}
+	progress_end();
 	if (ret == 0) {
 		fprintf(report, "Database backed up to %s\n", path);
 	}
@@ -138,8 +162,11 @@ static int run_backupall(struct cli *cli, char **args)
 
 static int load(struct cli *cli, const char *path, struct backup **backup)
 {
-	int ret = backup_read(cli, path, backup, &cli->error);
+	int ret;
 
+	progress_show("Reading and checking %s", path);
+	ret = backup_read(cli, path, backup, &cli->error);
+	progress_end();
 	cli->exit_status = ret == EBADMSG ? EINVAL : ret;
 	return ret;
 }
@@ -207,12 +234,14 @@ static int is_settled(struct cli *cli, UNUSED void *arg, bool *yes)
 	return ret;
 }
 
-static int replace(struct cli *cli, uint32_t db, struct bytes records)
+static int replace(struct cli *cli, const char *name, uint32_t db, struct bytes records)
 {
 	const char *before, *after;
 	char *path;
-	int ret = cli_poll(cli, is_settled, NULL);
+	int ret;
 
+	progress_wait(cli, "Waiting for the end of the recovery");
+	ret = cli_poll(cli, is_settled, NULL);
 	if (ret == 0) {
 		ret = ctdb_get_db_path(cli, cli->client, cli->node, db, &path, &cli->error);
 	}
@@ -220,7 +249,9 @@ static int replace(struct cli *cli, uint32_t db, struct bytes records)
 		return ret;
 	}
 	before = newest_undo_file(cli, path);
+	ctdb_on_progress(cli->client, show_step, (char *)name);
 	ret = ctdb_replace_db(cli->client, db, records, &cli->error);
+	progress_end();
 	after = newest_undo_file(cli, path);
 	if (ret == 0 && strcmp(after, before) > 0) {
 		fprintf(stderr, "To undo this: ctdb restoredb %s\n", after);
@@ -235,9 +266,12 @@ static int attach(struct cli *cli, const char *name, uint32_t flags, uint32_t *i
 
 	/* Opening sets these flags too, but would refuse an unhealthy persistent database. */
 	if (!(flags & (CTDB_DB_READONLY | CTDB_DB_STICKY))) {
-		return ctdb_attach(cli->client, name, flags, id, &cli->error);
+		progress_wait(cli, "Attaching %s", name);
+		ret = ctdb_attach(cli->client, name, flags, id, &cli->error);
+		progress_end();
+		return ret;
 	}
-	ret = ctdb_db_open(cli->client, name, flags, &db, &cli->error);
+	ret = cli_attach_db(cli, name, flags, &db);
 	if (ret == 0) {
 		*id = ctdb_db_id(db);
 	}
@@ -259,7 +293,7 @@ static int run_restoredb(struct cli *cli, char **args)
 	if (ret == 0) {
 		print_origin("Restoring", name, backup);
 		fflush(stdout);
-		ret = replace(cli, db, backup->records);
+		ret = replace(cli, name, db, backup->records);
 	}
 	if (ret == 0) {
 		printf("Database %s restored\n", name);
@@ -273,7 +307,7 @@ static int run_wipedb(struct cli *cli, char **args)
 	int ret = cli_find_db(cli, args[0], ANY_KIND, &info);
 
 	if (ret == 0) {
-		ret = replace(cli, info.id, bytes_of(NULL, 0));
+		ret = replace(cli, info.name, info.id, bytes_of(NULL, 0));
 	}
 	if (ret == 0) {
 		printf("Database %s wiped\n", info.name);

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "client/calls_addresses.h"
+#include "client/cli/progress.h"
 #include "common/log.h"
 #include "common/timer.h"
 
@@ -24,11 +26,15 @@ static int check_exists(struct cli *cli, const struct ctdb_node_map *map, uint32
 	return 0;
 }
 
-static int check_reachable(struct cli *cli, uint32_t pnn)
+int cli_check_reachable(struct cli *cli, uint32_t pnn)
 {
 	struct ctdb_node_map *map;
-	int ret = ctdb_get_node_map(cli, cli->client, CTDB_CURRENT_NODE, &map, &cli->error);
+	int ret;
 
+	if (pnn == ctdb_pnn(cli->client)) {
+		return 0;
+	}
+	ret = ctdb_get_node_map(cli, cli->client, CTDB_CURRENT_NODE, &map, &cli->error);
 	if (ret == 0) {
 		ret = check_exists(cli, map, pnn);
 	}
@@ -59,15 +65,12 @@ int cli_connect(struct cli *cli, const struct command *command)
 	cli->node = cli->options.node == CTDB_CURRENT_NODE ? local : cli->options.node;
 	log_debug("connected to node %u, asking node %u", local, cli->node);
 
-	if (cli->node == local) {
-		return 0;
-	}
-	if (command->reach == LOCAL_NODE) {
+	if (cli->node != local && command->reach == LOCAL_NODE) {
 		return error_set(&cli->error, EINVAL,
 				 "%s works only on the local node, which is %u", command->name,
 				 local);
 	}
-	return check_reachable(cli, cli->node);
+	return cli_check_reachable(cli, cli->node);
 }
 
 static void on_expiry(void *arg)
@@ -162,4 +165,39 @@ int cli_parse_node(struct cli *cli, const struct ctdb_node_map *map, const char 
 	int ret = parse_u32("a node number", text, INT32_MAX, pnn, &cli->error);
 
 	return ret != 0 ? ret : check_exists(cli, map, *pnn);
+}
+
+int cli_select_nodes(struct cli *cli, struct ctdb_node_map *map, char *list,
+		     struct ctdb_node_map **selected)
+{
+	char asked[sizeof("4294967295")];
+	const char *word;
+
+	snprintf(asked, sizeof(asked), "%u", cli->node);
+	list = list != NULL ? list : asked;
+	if (strcmp(list, "all") == 0) {
+		*selected = map;
+		return 0;
+	}
+	*selected = node_map_new(cli, strlen(list) + 1);
+	if (*selected == NULL) {
+		return error_no_memory(&cli->error);
+	}
+	(*selected)->count = 0;
+	while ((word = strsep(&list, ",")) != NULL) {
+		uint32_t pnn;
+		int ret = cli_parse_node(cli, map, word, &pnn);
+
+		if (ret != 0) {
+			return ret;
+		}
+		(*selected)->nodes[(*selected)->count++] = map->nodes[pnn];
+	}
+	return 0;
+}
+
+int cli_reallocate_ips(struct cli *cli)
+{
+	progress_show("Waiting for the leader's takeover run");
+	return ctdb_reallocate_ips(cli->client, &cli->error);
 }

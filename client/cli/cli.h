@@ -7,6 +7,14 @@
 #include "client/calls.h"
 #include "client/cli/options.h"
 
+struct cli;
+
+/* The wait for an order's effect. With -n all it begins only when every node has its order. */
+struct sequel {
+	int (*run)(struct cli *cli, void *arg);
+	void *arg;
+};
+
 /* One run. It is also the talloc context for all that a command allocates. */
 struct cli {
 	struct options options;
@@ -16,6 +24,10 @@ struct cli {
 	struct ctdb_client *client;
 	uint32_t node; /* The pnn to ask. */
 	bool disconnected;
+
+	/* What a command may leave to be done after it, in this order. */
+	struct sequel sequel;
+	bool wants_takeover_run;
 
 	struct error error;
 	int exit_status; /* For a command whose answer is its status, or that fails with its own. */
@@ -56,6 +68,9 @@ extern const struct command_group status_group;
 extern const struct command_group membership_group;
 extern const struct command_group service_group;
 extern const struct command_group tickles_group;
+extern const struct command_group addresses_group;
+extern const struct command_group takeover_group;
+extern const struct command_group gateways_group;
 extern const struct command_group databases_group;
 extern const struct command_group records_group;
 extern const struct command_group transactions_group;
@@ -74,10 +89,17 @@ int command_find(const char *name, const struct command **command, struct error 
 /* Describes the command `args[0]`, or all of them if that is NULL. */
 int commands_help(struct cli *cli, char **args);
 
+/* run.c */
+
+/* With -n all it goes on past a node that fails, unless the command gives EINVAL. */
+int cli_run(struct cli *cli, const struct command *command);
+
 /* cli.c */
 
 /* Connects to the daemon, and makes sure that the node of -n can be asked. */
 int cli_connect(struct cli *cli, const struct command *command);
+
+int cli_check_reachable(struct cli *cli, uint32_t pnn);
 
 /* Runs the event loop until `*done`. Gives ETIMEDOUT after `timeout_s`, unless that is 0. */
 int cli_wait(struct cli *cli, const bool *done, uint32_t timeout_s);
@@ -95,3 +117,11 @@ int cli_get_leader(struct cli *cli, uint32_t *leader);
 /* Finds the node that `text` numbers. It may be a deleted one. */
 int cli_parse_node(struct cli *cli, const struct ctdb_node_map *map, const char *text,
 		   uint32_t *pnn);
+
+/* The nodes of `map` that `list` names, in that order: `all`, numbers, or if NULL the one to ask.
+ */
+int cli_select_nodes(struct cli *cli, struct ctdb_node_map *map, char *list,
+		     struct ctdb_node_map **selected);
+
+/* Has the leader do a takeover run, and waits for it. */
+int cli_reallocate_ips(struct cli *cli);

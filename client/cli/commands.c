@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "client/cli/output.h"
+#include "common/nearest.h"
 
 static int run_version(struct cli *cli, UNUSED char **args)
 {
@@ -26,20 +27,29 @@ static const struct command_group program_group = { "This program", commands,
 						    ARRAY_SIZE(commands) };
 
 static const struct command_group *const groups[] = {
-	&status_group,	  &membership_group, &service_group,	  &events_group,   &tickles_group,
-	&databases_group, &records_group,    &transactions_group, &backups_group,  &tdb_files_group,
-	&daemon_group,	  &statistics_group, &diagnosis_group,	  &settings_group, &program_group,
+	&status_group,	  &membership_group, &service_group,	  &events_group,
+	&addresses_group, &takeover_group,   &tickles_group,	  &gateways_group,
+	&databases_group, &records_group,    &transactions_group, &backups_group,
+	&tdb_files_group, &daemon_group,     &statistics_group,	  &diagnosis_group,
+	&settings_group,  &program_group,
 };
 
 int command_find(const char *name, const struct command **command, struct error *error)
 {
+	struct nearest nearest = { .typed = name };
+
 	for (size_t g = 0; g < ARRAY_SIZE(groups); g++) {
 		for (size_t i = 0; i < groups[g]->count; i++) {
 			if (strcmp(groups[g]->commands[i].name, name) == 0) {
 				*command = &groups[g]->commands[i];
 				return 0;
 			}
+			nearest_offer(&nearest, groups[g]->commands[i].name);
 		}
+	}
+	if (nearest.word != NULL) {
+		return error_set(error, ENOENT, "there is no command \"%s\"; did you mean %s?",
+				 name, nearest.word);
 	}
 	return error_set(error, ENOENT, "there is no command \"%s\"; `ctdb help` lists them", name);
 }

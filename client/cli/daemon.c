@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "client/cli/output.h"
+#include "client/cli/progress.h"
 #include "common/clock.h"
 
 static const char *const runstate_names[] = {
@@ -136,7 +137,28 @@ static int run_process_exists(struct cli *cli, char **args)
 	return 0;
 }
 
-static int run_shutdown(struct cli *cli, UNUSED char **args)
+static int print_memory(struct cli *cli, typeof(ctdb_dump_memory) *dump)
+{
+	char *report;
+	int ret = dump(cli, cli->client, cli->node, &report, &cli->error);
+
+	if (ret == 0) {
+		fputs(report, stdout);
+	}
+	return ret;
+}
+
+static int run_dumpmemory(struct cli *cli, UNUSED char **args)
+{
+	return print_memory(cli, ctdb_dump_memory);
+}
+
+static int run_rddumpmemory(struct cli *cli, UNUSED char **args)
+{
+	return print_memory(cli, ctdb_dump_leader_memory);
+}
+
+static int order_shutdown(struct cli *cli)
 {
 	struct ctdb_request request = { .node = cli->node, .opcode = CTDB_CONTROL_SHUTDOWN };
 	int ret = ctdb_post_control(cli->client, &request);
@@ -145,11 +167,47 @@ static int run_shutdown(struct cli *cli, UNUSED char **args)
 		return error_set(&cli->error, ret, "cannot ask for the shutdown: %s",
 				 strerror(ret));
 	}
-	if (cli->node != ctdb_pnn(cli->client)) {
-		return ctdb_flush(cli->client, &cli->error);
+	progress_show("Waiting for node %u to shut down", cli->node);
+	return 0;
+}
+
+static int has_left(struct cli *cli, UNUSED void *arg, bool *yes)
+{
+	uint32_t flags = 0;
+	int ret = cli_get_flags(cli, &flags);
+
+	*yes = flags & CTDB_NODE_DISCONNECTED;
+	return ret;
+}
+
+/* The order has no answer, so without the ping a node that hangs would seem to have obeyed. */
+static int shut_down_and_see(struct cli *cli)
+{
+	uint32_t clients;
+	int ret = ctdb_ping(cli->client, cli->node, &clients, &cli->error);
+
+	if (ret == 0) {
+		ret = order_shutdown(cli);
+	}
+	return ret != 0 ? ret : cli_poll(cli, has_left, NULL);
+}
+
+static int run_shutdown(struct cli *cli, UNUSED char **args)
+{
+	bool is_local = cli->node == ctdb_pnn(cli->client);
+	int ret;
+
+	/* The local daemon, which goes last, must not take an unsent order with it. */
+	if (cli->options.all_nodes && !is_local) {
+		return shut_down_and_see(cli);
+	}
+	ret = order_shutdown(cli);
+	if (ret != 0) {
+		return ret;
 	}
 	/* Shutting down may well take longer than one request, so only -T limits it. */
-	return cli_wait(cli, &cli->disconnected, 0);
+	return is_local ? cli_wait(cli, &cli->disconnected, 0)
+			: ctdb_flush(cli->client, &cli->error);
 }
 
 static const struct command commands[] = {
@@ -164,6 +222,10 @@ static const struct command commands[] = {
 	{ "process-exists", "PID [SRVID]", "tell whether a process is a client, and has this srvid",
 	  .run = run_process_exists, .min_args = 1, .max_args = 2,
 	  .example = "ctdb -n 1 process-exists 4711" },
+	{ "dumpmemory", "", "show what the daemon has allocated", .run = run_dumpmemory,
+	  .example = "ctdb -n 1 dumpmemory" },
+	{ "rddumpmemory", "", "the same; with Samba's daemon, for its recovery process",
+	  .run = run_rddumpmemory, .example = "ctdb rddumpmemory" },
 	{ "shutdown", "", "end the daemon", .run = run_shutdown, .reach = ALL_NODES,
 	  .example = "ctdb -n all shutdown" },
 };

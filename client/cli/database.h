@@ -25,6 +25,9 @@ int cli_list_dbs(struct cli *cli, struct db_info **dbs);
 /* `text` is a name, or an id that starts with 0x. ENOENT: there is none; EINVAL: another kind. */
 int cli_find_db(struct cli *cli, const char *text, enum db_kind kind, struct db_info *info);
 
+/* Creates the database if need be, and opens it. A node that is catching up takes a while. */
+int cli_attach_db(struct cli *cli, const char *name, uint32_t flags, struct ctdb_db **db);
+
 /* From then on only -T limits the waiting, since a record or a lock may be busy for long. */
 int cli_open_db(struct cli *cli, const char *text, enum db_kind kind, struct ctdb_db **db);
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "client/cli/output.h"
+#include "client/cli/progress.h"
 
 static void print_map_row(const struct cli *cli, const struct db_info *info, const char *path,
 			  bool unhealthy)
@@ -185,7 +186,7 @@ static int run_attach(struct cli *cli, char **args)
 				 "\"%s\" is not persistent, replicated, readonly or sticky",
 				 args[1]);
 	}
-	return ctdb_db_open(cli->client, args[0], flags, &db, &cli->error);
+	return cli_attach_db(cli, args[0], flags, &db);
 }
 
 static int check_attaching_is_off(struct cli *cli)
@@ -279,6 +280,7 @@ static int run_setdbhealthy(struct cli *cli, char **args)
 	int ret = cli_find_db(cli, args[0], ANY_KIND, &info);
 
 	if (ret == 0) {
+		progress_wait(cli, "Waiting for %s to be healthy", info.name);
 		ret = ctdb_set_db_healthy(cli->client, cli->node, info.id, &cli->error);
 	}
 	return ret != 0 ? ret : cli_poll(cli, is_healthy, &info);

@@ -2,6 +2,8 @@
 #include "client/cli/database.h"
 
 #include "client/cli/output.h"
+#include "client/cli/progress.h"
+#include "common/nearest.h"
 #include "common/text.h"
 
 int cli_list_dbs(struct cli *cli, struct db_info **dbs)
@@ -51,6 +53,7 @@ static int check_kind(struct cli *cli, const struct db_info *info, enum db_kind 
 
 int cli_find_db(struct cli *cli, const char *text, enum db_kind kind, struct db_info *info)
 {
+	struct nearest nearest = { .typed = text };
 	struct db_info *dbs;
 	int ret = cli_list_dbs(cli, &dbs);
 
@@ -62,9 +65,25 @@ int cli_find_db(struct cli *cli, const char *text, enum db_kind kind, struct db_
 			*info = dbs[i];
 			return check_kind(cli, info, kind);
 		}
+		nearest_offer(&nearest, dbs[i].name);
+	}
+	if (nearest.word != NULL) {
+		return error_set(&cli->error, ENOENT,
+				 "there is no database \"%s\"; did you mean %s?", text,
+				 nearest.word);
 	}
 	return error_set(&cli->error, ENOENT,
 			 "there is no database \"%s\"; `ctdb getdbmap` lists them", text);
+}
+
+int cli_attach_db(struct cli *cli, const char *name, uint32_t flags, struct ctdb_db **db)
+{
+	int ret;
+
+	progress_wait(cli, "Attaching %s", name);
+	ret = ctdb_db_open(cli->client, name, flags, db, &cli->error);
+	progress_end();
+	return ret;
 }
 
 int cli_open_db(struct cli *cli, const char *text, enum db_kind kind, struct ctdb_db **db)
@@ -73,7 +92,7 @@ int cli_open_db(struct cli *cli, const char *text, enum db_kind kind, struct ctd
 	int ret = cli_find_db(cli, text, kind, &info);
 
 	if (ret == 0) {
-		ret = ctdb_db_open(cli->client, info.name, info.flags, db, &cli->error);
+		ret = cli_attach_db(cli, info.name, info.flags, db);
 	}
 	if (ret == 0) {
 		ctdb_set_timeout(cli->client, 0);

@@ -6,14 +6,17 @@
 #include <unistd.h>
 
 #include "client/cli/output.h"
+#include "client/cli/progress.h"
 #include "common/log.h"
 
 /* A signal, not a timer, so that it also ends a run that hangs outside the event loop. */
 static void on_run_limit(UNUSED int number)
 {
 	static const char text[] = "ctdb: the time limit of the run (-T) has passed\n";
-	UNUSED ssize_t written = write(STDERR_FILENO, text, sizeof(text) - 1);
+	UNUSED ssize_t written;
 
+	progress_break();
+	written = write(STDERR_FILENO, text, sizeof(text) - 1);
 	_exit(EXIT_FAILURE);
 }
 
@@ -29,6 +32,12 @@ static int check_usage(struct cli *cli, const struct command *command)
 	}
 	if (options->json && !command->has_json) {
 		return error_set(&cli->error, EINVAL, "%s has no JSON output", command->name);
+	}
+	if (options->all_nodes && command->reach != ALL_NODES) {
+		return error_set(&cli->error, EINVAL,
+				 "%s takes no -n all, which is for commands that set something on "
+				 "one node",
+				 command->name);
 	}
 	if (options->node != CTDB_CURRENT_NODE && command->reach == OFFLINE) {
 		return error_set(&cli->error, EINVAL, "%s asks no node, so it takes no -n",
@@ -52,7 +61,7 @@ static int run_command(struct cli *cli)
 	if (ret != 0) {
 		return ret;
 	}
-	ret = command->run(cli, cli->options.words + 1);
+	ret = cli_run(cli, command);
 	if (ret == ETIMEDOUT) {
 		cli->exit_status = ETIMEDOUT;
 	}

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "client/cli/progress.h"
 #include "common/nodes.h"
 
 static int run_leader(struct cli *cli, UNUSED char **args)
@@ -80,6 +81,7 @@ static int run_recover(struct cli *cli, UNUSED char **args)
 	uint32_t generation = CTDB_INVALID_GENERATION;
 	int ret = choose_witness(cli);
 
+	progress_wait(cli, "Waiting for node %u to recover", cli->node);
 	if (ret != 0 || (ret = cli_poll(cli, has_new_generation, &generation)) != 0 ||
 	    (ret = ctdb_start_recovery(cli->client, cli->node, &cli->error)) != 0) {
 		return ret;

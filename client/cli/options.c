@@ -14,7 +14,8 @@
 #define DEFAULT_RUN_LIMIT_S 120
 
 static const struct poptOption table[] = {
-	{ "node", 'n', POPT_ARG_STRING, NULL, 'n', "ask this node, not the local one", "PNN" },
+	{ "node", 'n', POPT_ARG_STRING, NULL, 'n', "ask this node; or set something on all",
+	  "PNN|all" },
 	{ "timelimit", 't', POPT_ARG_STRING, NULL, 't', "wait this long for each answer (10)",
 	  "SECONDS" },
 	{ "maxruntime", 'T', POPT_ARG_STRING, NULL, 'T',
@@ -61,6 +62,14 @@ int parse_log_level(const char *text, int *level, struct error *error)
 	return 0;
 }
 
+int parse_address(const char *text, uint16_t port, union address *address, struct error *error)
+{
+	if (address_parse(text, port, address) != 0) {
+		return error_set(error, EINVAL, "\"%s\" is not an IP address", text);
+	}
+	return 0;
+}
+
 static int parse_seconds(const char *text, uint32_t *seconds, struct error *error)
 {
 	return parse_u32("a number of seconds", text, INT32_MAX, seconds, error);
@@ -71,7 +80,11 @@ static int apply(TALLOC_CTX *mem_ctx, struct options *options, int letter, const
 {
 	switch (letter) {
 	case 'n':
-		return parse_u32("a node number", value, INT32_MAX, &options->node, error);
+		options->all_nodes = strcmp(value, "all") == 0;
+		options->node = CTDB_CURRENT_NODE;
+		return options->all_nodes ? 0
+					  : parse_u32("a node number", value, INT32_MAX,
+						      &options->node, error);
 	case 't':
 		return parse_seconds(value, &options->request_limit_s, error);
 	case 'T':

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <time.h>
 
+#include "client/cli/progress.h"
 #include "common/text.h"
 
 #define MINUTE_S 60L
@@ -13,6 +14,7 @@ void print_error(const struct error *error)
 {
 	struct error printable = *error;
 
+	progress_end();
 	text_make_printable(printable.text);
 	fprintf(stderr, "ctdb: %s\n", printable.text);
 }

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "client/cli/output.h"
+#include "client/cli/progress.h"
 #include "common/clock.h"
 
 struct change {
@@ -43,6 +44,15 @@ static int give_order(struct cli *cli, const struct change *change)
 }
 
 /* Returns when the local node shows the change, which then has taken effect. */
+static int await_change(struct cli *cli, void *arg)
+{
+	const struct change *change = arg;
+
+	progress_wait(cli, "Waiting until node %u is %s%s", cli->node,
+		      change->on ? "" : "no longer ", change->state);
+	return cli_poll(cli, has_changed, arg);
+}
+
 static int change_flag(struct cli *cli, struct change change)
 {
 	bool already = false;
@@ -56,7 +66,12 @@ static int change_flag(struct cli *cli, struct change change)
 	if (ret == 0 && !(already && change.ban_seconds > 0)) {
 		ret = give_order(cli, &change);
 	}
-	return ret != 0 ? ret : cli_poll(cli, has_changed, &change);
+	if (ret != 0) {
+		return ret;
+	}
+	cli->sequel = (struct sequel){ await_change, talloc_memdup(cli, &change, sizeof(change)) };
+	cli->wants_takeover_run |= !already;
+	return cli->sequel.arg != NULL ? 0 : error_no_memory(&cli->error);
 }
 
 static int run_stop(struct cli *cli, UNUSED char **args)
@@ -150,10 +165,10 @@ static const struct command commands[] = {
 	  .reach = ALL_NODES, .example = "ctdb -n 2 ban 300" },
 	{ "unban", "", "lift a ban", .run = run_unban, .reach = ALL_NODES,
 	  .example = "ctdb -n all unban" },
-	{ "disable", "", "mark the node as disabled; it stays a member", .run = run_disable,
-	  .reach = ALL_NODES, .example = "ctdb -n 2 disable" },
-	{ "enable", "", "remove that mark", .run = run_enable, .reach = ALL_NODES,
-	  .example = "ctdb -n all enable" },
+	{ "disable", "", "move the node's public addresses away; it stays a member",
+	  .run = run_disable, .reach = ALL_NODES, .example = "ctdb -n 2 disable" },
+	{ "enable", "", "let the node host public addresses again", .run = run_enable,
+	  .reach = ALL_NODES, .example = "ctdb -n all enable" },
 	{ "getcapabilities", "", "show the roles that the node may play",
 	  .run = run_getcapabilities, .example = "ctdb -n 1 getcapabilities" },
 	{ "setleaderrole", "on|off", "let the node lead, or only if no other may",

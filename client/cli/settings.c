@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "client/cli/output.h"
 #include "common/log.h"
+#include "common/nearest.h"
 
 static int run_getdebug(struct cli *cli, UNUSED char **args)
 {
@@ -40,6 +42,7 @@ static int print_tunable(struct cli *cli, const char *name)
 /* If the node does not list `name`, that is the command's answer, and is printed here. */
 static int look_up(struct cli *cli, const char *name, bool *listed)
 {
+	struct nearest nearest = { .typed = name };
 	char **names;
 	int ret = ctdb_list_tunables(cli, cli->client, cli->node, &names, &cli->error);
 
@@ -47,12 +50,17 @@ static int look_up(struct cli *cli, const char *name, bool *listed)
 		return ret;
 	}
 	while (*names != NULL && strcasecmp(*names, name) != 0) {
-		names++;
+		nearest_offer(&nearest, *names++);
 	}
 	*listed = *names != NULL;
 	if (!*listed) {
 		printf("No such tunable %s\n", name);
 		cli->exit_status = EXIT_FAILURE;
+	}
+	if (!*listed && nearest.word != NULL) {
+		fflush(stdout);
+		error_format(&cli->error, "did you mean %s?", nearest.word);
+		print_error(&cli->error);
 	}
 	return 0;
 }

@@ -151,19 +151,51 @@ static void print_row(const struct cli *cli, const struct ctdb_statistics *stati
 	row_end();
 }
 
+static void print_statistics(const struct cli *cli, const struct ctdb_statistics *statistics,
+			     bool with_titles)
+{
+	if (!cli->options.machine_readable) {
+		print_report(statistics);
+		return;
+	}
+	if (with_titles) {
+		print_column_titles(cli);
+	}
+	print_row(cli, statistics);
+}
+
 static int run_statistics(struct cli *cli, UNUSED char **args)
 {
 	struct ctdb_statistics statistics;
 	int ret = ctdb_get_statistics(cli->client, cli->node, &statistics, &cli->error);
 
+	if (ret == 0) {
+		print_statistics(cli, &statistics, true);
+	}
+	return ret;
+}
+
+/* As in CTDB, COUNT does not include the latest period, and 0 means all. */
+static int run_stats(struct cli *cli, char **args)
+{
+	struct ctdb_statistics *periods;
+	bool has_titles = false;
+	uint32_t count = 0;
+	int ret =
+		args[0] != NULL ? parse_u32("a count", args[0], INT32_MAX, &count, &cli->error) : 0;
+
+	if (ret == 0) {
+		ret = ctdb_get_statistics_history(cli, cli->client, cli->node, &periods,
+						  &cli->error);
+	}
 	if (ret != 0) {
 		return ret;
 	}
-	if (cli->options.machine_readable) {
-		print_column_titles(cli);
-		print_row(cli, &statistics);
-	} else {
-		print_report(&statistics);
+	for (size_t i = 0; i < talloc_array_length(periods) && (count == 0 || i <= count); i++) {
+		if (periods[i].started.tv_sec != 0) {
+			print_statistics(cli, &periods[i], !has_titles);
+			has_titles = true;
+		}
 	}
 	return 0;
 }
@@ -176,6 +208,8 @@ static int run_statisticsreset(struct cli *cli, UNUSED char **args)
 static const struct command commands[] = {
 	{ "statistics", "", "show the daemon's counters", .run = run_statistics,
 	  .example = "ctdb -X statistics" },
+	{ "stats", "[COUNT]", "show the counters of the latest period, and COUNT before it",
+	  .run = run_stats, .max_args = 1, .example = "ctdb -X stats 5" },
 	{ "statisticsreset", "", "start the counters again from zero", .run = run_statisticsreset,
 	  .reach = ALL_NODES, .example = "ctdb -n all statisticsreset" },
 };

@@ -2,6 +2,7 @@
 #include "client/cli/cli.h"
 
 #include "client/cli/output.h"
+#include "client/cli/reasons.h"
 #include "common/config.h"
 #include "common/nodes.h"
 
@@ -89,49 +90,9 @@ static int get_view(struct cli *cli, struct view *view)
 	return ret != 0 ? ret : cli_get_leader(cli, &view->leader);
 }
 
-/* A node that does not answer costs a warning, not the status of all the others. */
-static bool is_partially_online(struct cli *cli, const struct ctdb_node *node)
+static bool is_partially_online(const struct reasons *reasons)
 {
-	struct ctdb_iface_list *list;
-	struct error error;
-
-	if (node->flags != 0) {
-		return false;
-	}
-	if (ctdb_get_ifaces(cli, cli->client, node->pnn, &list, &error) != 0) {
-		print_error(&error);
-		return false;
-	}
-	for (uint32_t i = 0; i < list->count; i++) {
-		if (!list->ifaces[i].link_up) {
-			return true;
-		}
-	}
-	return false;
-}
-
-/* Empty for a node that serves, and from a daemon that cannot tell. */
-static const char *reason_of(struct cli *cli, const struct ctdb_node *node)
-{
-	struct error ignored;
-	char *reason;
-
-	if (is_deleted(node) || !(node->flags & CTDB_NODE_INACTIVE) ||
-	    ctdb_get_reason(cli, cli->client, cli->node, node->pnn, &reason, &ignored) != 0) {
-		return "";
-	}
-	return reason;
-}
-
-static void print_reasons(struct cli *cli, const struct ctdb_node_map *map)
-{
-	for (uint32_t pnn = 0; pnn < map->count; pnn++) {
-		const char *reason = reason_of(cli, &map->nodes[pnn]);
-
-		if (reason[0] != '\0') {
-			printf("Node %u does not serve: %s\n", pnn, reason);
-		}
-	}
+	return reasons->of[TROUBLE_PARTIAL] != NULL;
 }
 
 static const char *mode_name(enum ctdb_recovery_mode mode)
@@ -139,9 +100,8 @@ static const char *mode_name(enum ctdb_recovery_mode mode)
 	return mode == CTDB_RECOVERY_NORMAL ? "NORMAL" : "RECOVERY";
 }
 
-static void print_node_line(struct cli *cli, const struct ctdb_node *node)
+static void print_node_line(struct cli *cli, const struct ctdb_node *node, bool partially_online)
 {
-	bool partially_online = is_partially_online(cli, node);
 	const char *joint = "";
 
 	printf("pnn:%u %-16s ", node->pnn, address_host(&node->address).text);
@@ -157,10 +117,8 @@ static void print_node_line(struct cli *cli, const struct ctdb_node *node)
 	puts(node->pnn == cli->node ? " (THIS NODE)" : "");
 }
 
-static void print_node_row(struct cli *cli, const struct ctdb_node *node)
+static void print_node_row(struct cli *cli, const struct ctdb_node *node, bool partially_online)
 {
-	bool partially_online = is_partially_online(cli, node);
-
 	row_begin(cli);
 	row_cell(cli, "%u", node->pnn);
 	row_cell(cli, "%s", address_host(&node->address).text);
@@ -197,7 +155,8 @@ static void print_node_count(const struct ctdb_node_map *map)
 }
 
 /* Leaves out deleted nodes, and returns the flags of the others together. */
-static uint32_t print_nodes(struct cli *cli, const struct ctdb_node_map *map)
+static uint32_t print_nodes(struct cli *cli, const struct ctdb_node_map *map,
+			    const struct reasons *reasons)
 {
 	uint32_t flags = 0;
 
@@ -211,9 +170,9 @@ static uint32_t print_nodes(struct cli *cli, const struct ctdb_node_map *map)
 			continue;
 		}
 		if (cli->options.machine_readable) {
-			print_node_row(cli, node);
+			print_node_row(cli, node, is_partially_online(&reasons[i]));
 		} else {
-			print_node_line(cli, node);
+			print_node_line(cli, node, is_partially_online(&reasons[i]));
 		}
 		flags |= node->flags;
 	}
@@ -257,16 +216,18 @@ static json_t *json_of_flags(uint32_t flags)
 	return object;
 }
 
-static json_t *json_of_node(struct cli *cli, const struct ctdb_node *node)
+static json_t *json_of_node(struct cli *cli, const struct ctdb_node *node,
+			    const struct reasons *reasons)
 {
 	return json_pack("{s:I, s:s, s:b, s:I, s:b, s:o, s:b, s:s}", "pnn", (json_int_t)node->pnn,
 			 "address", address_host(&node->address).text, "partially_online",
-			 is_partially_online(cli, node), "flags_raw", (json_int_t)node->flags,
+			 is_partially_online(reasons), "flags_raw", (json_int_t)node->flags,
 			 "flags_ok", node->flags == 0, "flags", json_of_flags(node->flags),
-			 "this_node", node->pnn == cli->node, "reason", reason_of(cli, node));
+			 "this_node", node->pnn == cli->node, "reason", reasons_join(cli, reasons));
 }
 
-static json_t *json_of_nodes(struct cli *cli, const struct ctdb_node_map *map)
+static json_t *json_of_nodes(struct cli *cli, const struct ctdb_node_map *map,
+			     const struct reasons *reasons)
 {
 	json_t *nodes = json_object();
 
@@ -275,7 +236,8 @@ static json_t *json_of_nodes(struct cli *cli, const struct ctdb_node_map *map)
 
 		snprintf(key, sizeof(key), "%u", pnn);
 		if (!is_deleted(&map->nodes[pnn]) &&
-		    json_object_set_new(nodes, key, json_of_node(cli, &map->nodes[pnn])) != 0) {
+		    json_object_set_new(nodes, key,
+					json_of_node(cli, &map->nodes[pnn], &reasons[pnn])) != 0) {
 			json_decref(nodes);
 			return NULL;
 		}
@@ -302,86 +264,65 @@ static json_t *json_of_vnn_map(const struct ctdb_vnn_map *map)
 }
 
 static json_t *json_of_status(struct cli *cli, const struct ctdb_node_map *map,
-			      const struct view *view)
+			      const struct reasons *reasons, const struct view *view)
 {
 	json_t *leader =
 		view->leader == CTDB_UNKNOWN_PNN ? json_null() : json_integer(view->leader);
 
-	return json_pack("{s:o, s:o, s:s, s:i, s:o}", "node_status", json_of_nodes(cli, map),
-			 "vnn_status", json_of_vnn_map(view->vnn_map), "recovery_mode",
-			 mode_name(view->mode), "recovery_mode_raw", view->mode, "leader", leader);
+	return json_pack("{s:o, s:o, s:s, s:i, s:o}", "node_status",
+			 json_of_nodes(cli, map, reasons), "vnn_status",
+			 json_of_vnn_map(view->vnn_map), "recovery_mode", mode_name(view->mode),
+			 "recovery_mode_raw", view->mode, "leader", leader);
 }
 
 static int run_status(struct cli *cli, UNUSED char **args)
 {
 	struct ctdb_node_map *map;
+	struct reasons *reasons;
 	struct view view;
 	int ret = get_nodes(cli, &map);
 
-	if (ret != 0) {
+	if (ret != 0 ||
+	    (ret = reasons_gather(cli, map, !cli->options.machine_readable, &reasons)) != 0) {
 		return ret;
 	}
 	if (cli->options.json) {
 		ret = get_view(cli, &view);
-		return ret != 0 ? ret : print_json(json_of_status(cli, map, &view), &cli->error);
+		return ret != 0 ? ret
+				: print_json(json_of_status(cli, map, reasons, &view), &cli->error);
 	}
 	if (cli->options.machine_readable) {
-		print_nodes(cli, map);
+		print_nodes(cli, map, reasons);
 		return 0;
 	}
 	print_node_count(map);
-	print_nodes(cli, map);
+	print_nodes(cli, map, reasons);
 	ret = get_view(cli, &view);
-	if (ret == 0) {
-		print_view(&view);
-		print_reasons(cli, map);
+	if (ret != 0) {
+		return ret;
 	}
-	return ret;
-}
-
-/* Replaces `*map` by the nodes that `list` names, in that order. */
-static int select_nodes(struct cli *cli, struct ctdb_node_map **map, char *list)
-{
-	struct ctdb_node_map *selected = node_map_new(cli, strlen(list) + 1);
-	const char *word;
-
-	if (selected == NULL) {
-		return error_no_memory(&cli->error);
+	print_view(&view);
+	for (uint32_t pnn = 0; pnn < map->count; pnn++) {
+		reasons_print(pnn, &reasons[pnn]);
 	}
-	selected->count = 0;
-	while ((word = strsep(&list, ",")) != NULL) {
-		uint32_t pnn;
-		int ret = cli_parse_node(cli, *map, word, &pnn);
-
-		if (ret != 0) {
-			return ret;
-		}
-		selected->nodes[selected->count++] = (*map)->nodes[pnn];
-	}
-	*map = selected;
 	return 0;
 }
 
 static int run_nodestatus(struct cli *cli, char **args)
 {
-	char asked[sizeof("4294967295")];
-	char *list = args[0] != NULL ? args[0] : asked;
-	struct ctdb_node_map *map;
+	struct ctdb_node_map *map, *selected;
+	struct reasons *reasons;
 	int ret = get_nodes(cli, &map);
 
-	if (ret != 0) {
+	if (ret != 0 || (ret = cli_select_nodes(cli, map, args[0], &selected)) != 0 ||
+	    (ret = reasons_gather(cli, selected, false, &reasons)) != 0) {
 		return ret;
 	}
-	snprintf(asked, sizeof(asked), "%u", cli->node);
-	if (strcmp(list, "all") != 0) {
-		ret = select_nodes(cli, &map, list);
-	} else if (!cli->options.machine_readable) {
+	if (selected == map && !cli->options.machine_readable) {
 		print_node_count(map);
 	}
-	if (ret == 0) {
-		cli->exit_status = (int)print_nodes(cli, map);
-	}
-	return ret;
+	cli->exit_status = (int)print_nodes(cli, selected, reasons);
+	return 0;
 }
 
 static int load_nodes(struct cli *cli, struct ctdb_node_map **map)

@@ -26,14 +26,6 @@ static int parse_port(struct cli *cli, const char *text, uint16_t *port)
 	return ret;
 }
 
-static int parse_host(struct cli *cli, const char *text, uint16_t port, union address *address)
-{
-	if (address_parse(text, port, address) != 0) {
-		return error_set(&cli->error, EINVAL, "\"%s\" is not an IP address", text);
-	}
-	return 0;
-}
-
 /* Debian's scripts take the brackets off IPv6 addresses, so the port follows the last colon. */
 static int parse_end(struct cli *cli, char *text, union address *address)
 {
@@ -50,7 +42,7 @@ static int parse_end(struct cli *cli, char *text, union address *address)
 		colon[-1] = '\0';
 	}
 	ret = parse_port(cli, colon + 1, &port);
-	return ret != 0 ? ret : parse_host(cli, text, port, address);
+	return ret != 0 ? ret : parse_address(text, port, address, &cli->error);
 }
 
 static int add_pair(struct cli *cli, char **words, struct blob *found)
@@ -200,7 +192,7 @@ static int run_gettickles(struct cli *cli, char **args)
 		cli->exit_status = EINVAL;
 		return EINVAL;
 	}
-	ret = parse_host(cli, args[0], port, &server);
+	ret = parse_address(args[0], port, &server, &cli->error);
 	if (ret == 0) {
 		ret = ctdb_get_tickles(cli, cli->client, cli->node, &server, &list, &cli->error);
 	}
@@ -215,7 +207,7 @@ static int run_gettickles(struct cli *cli, char **args)
 static int run_gratarp(struct cli *cli, char **args)
 {
 	union address address;
-	int ret = parse_host(cli, args[0], 0, &address);
+	int ret = parse_address(args[0], 0, &address, &cli->error);
 
 	return ret != 0 ? ret
 			: ctdb_announce_address(cli->client, cli->node, &address, args[1],

@@ -52,7 +52,7 @@ static int run_pstore(struct cli *cli, char **args)
 	if (ret != 0 || (ret = cli_parse_bytes(cli, args[2], &record.value)) != 0) {
 		return ret;
 	}
-	if (writes == NULL || ctdb_records_append(writes, &record) != 0) {
+	if (writes == NULL || record_append(writes, &record) != 0) {
 		return error_no_memory(&cli->error);
 	}
 	return commit(cli, args[0], writes);
@@ -98,7 +98,7 @@ static int parse_line(struct cli *cli, char *line, size_t size, struct blob *wri
 	if (!is_blank_or_comment(line)) {
 		return error_set(&cli->error, EINVAL, "there is more after the value");
 	}
-	return ctdb_records_append(writes, &record) == 0 ? 0 : error_no_memory(&cli->error);
+	return record_append(writes, &record) == 0 ? 0 : error_no_memory(&cli->error);
 }
 
 static int read_writes(struct cli *cli, FILE *file, const char *name, struct blob *writes)

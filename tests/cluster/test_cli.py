@@ -113,7 +113,18 @@ def test_settings_change_one_node(cluster):
 
 def test_unknown_and_obsolete_tunables(node):
     assert output(node, "getvar", "Nothing", status=1) == "No such tunable Nothing\n"
-    assert output(node, "setvar", "VacuumLimit", 1, status=1) == "No such tunable VacuumLimit\n"
+    done = node.ctdb("setvar", "VacuumLimit", 1)
+    assert (done.returncode, done.stdout) == (1, "No such tunable VacuumLimit\n")
+
+
+def test_mistyped_names_get_a_suggestion(node):
+    done = node.ctdb("getvar", "MonitorIntervall")
+    assert (done.returncode, done.stdout, done.stderr) == (
+        1, "No such tunable MonitorIntervall\n", "ctdb: did you mean MonitorInterval?\n")
+    output(node, "attach", "locking.tdb")
+    for name in "locking", "lokcing.tdb":
+        assert "did you mean locking.tdb?" in complaint(node, "catdb", name)
+    assert "`ctdb getdbmap` lists them" in complaint(node, "catdb", "secrets.tdb")
 
 
 def test_bad_arguments_are_named_and_change_nothing(node):
@@ -230,7 +241,11 @@ def test_help_and_the_manual_have_every_command_and_option(offline):
 @pytest.mark.parametrize("line, cause", [
     ("", "no command given"),
     ("stauts", 'no command "stauts"'),
-    ("help stauts", 'no command "stauts"'),
+    ("help stauts", 'no command "stauts"; did you mean status?'),
+    ("reload-ips", "did you mean reloadips?"),
+    ("xyzzy", "`ctdb help` lists them"),
+    ("status -n all", "status takes no -n all"),
+    ("listnodes -n all", "listnodes takes no -n all"),
     ("status now", "too many arguments; usage: ctdb status\n"),
     ("setvar Name", "too few arguments; usage: ctdb setvar NAME VALUE\n"),
     ("--loud status", "--loud: unknown option"),

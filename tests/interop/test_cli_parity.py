@@ -1,13 +1,16 @@
 """Our ctdb and Debian's must print the same and exit alike, whichever daemon they ask."""
+import errno
 import os
 import re
 import socket
 import socketserver
 import struct
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.commands import holders_seen_by
 from tools.cluster import STOCK_CTDB, STOCK_CTDBD, wait_for
 
 # For a cluster in which nodes 0, 2 and 4 run, 1 is deleted and 3 is down.
@@ -23,9 +26,18 @@ STEADY = """
     process-exists 1; process-exists 1 16; -n 2 process-exists 1; stauts
     leader; getreclock; getcapabilities; -X getcapabilities; -n 2 getcapabilities
     continue; enable; -n 2 unban; ban 0; setleaderrole on
+    ip; -v ip; -X ip; ip -v -X; ip all; ip all -v; -X ip all; -Xv -x , ip all; -n 2 ip -v; -n 4 ip
+    -n 4 ip -X; ip some; ipinfo 198.51.100.9; -n 2 ipinfo 2001:DB8:0::10; ipinfo 203.0.113.1
+    ipinfo 2001:DB8:0::11; ipinfo junk; ifaces; -X ifaces; -n 4 ifaces; -n 4 -X ifaces
+    setifacelink lo up; setifacelink lo UP; setifacelink eth9 up; -n 4 setifacelink lo up
+    setifacelink sixteen-letters- up; setifacelink seventeen-letters up
+    addip 198.51.100.9/24 lo; addip 198.51.100.77 lo; addip junk/8 lo; delip 203.0.113.1; delip junk
+    moveip junk 0; moveip 198.51.100.9 x; -n 2 moveip 198.51.100.9 0; reloadips 9; reloadips 3
+    -n 2 reloadips; natgw; -n 2 lvs list
 """
+PUBLIC = ["198.51.100.10/24", "2001:db8::10/64", "198.51.100.9/24", "2001:db8::2/64"]
 # Their numbers differ from one run to the next.
-CHANGING = "ping; -n 2 ping; uptime; -n 2 uptime; statistics; -X statistics"
+CHANGING = "ping; -n 2 ping; uptime; -n 2 uptime; statistics; -X statistics; stats 1; -X stats 1"
 
 
 def lines(text):
@@ -33,14 +45,17 @@ def lines(text):
 
 
 def both(node, *args):
-    """Ours ends `status` with the reasons why nodes do not serve, which Debian's cannot know."""
-    return [(done.returncode, re.sub(r"(Node \d+ does not serve: .*\n)+$", "", done.stdout))
-            for done in (node.ctdb(*args), node.ctdb(*args, program=STOCK_CTDB))]
+    """Leaves out the reasons that end our `status`, and the usage that Debian's prints."""
+    ours, theirs = node.ctdb(*args), node.ctdb(*args, program=STOCK_CTDB)
+    return [(ours.returncode, re.sub(r"(?<=\n)(Node \d+ [a-z ]+: .*\n)+$", "", ours.stdout)),
+            (theirs.returncode, "" if theirs.stdout.startswith("Usage: ") else theirs.stdout)]
 
 
 def assert_same(node, text):
-    for args in lines(text):
-        ours, theirs = both(node, *args)
+    """Side by side, as Debian's waits a second to hear of the leader. None may change a thing."""
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda args: (args, *both(node, *args)), lines(text))
+    for args, ours, theirs in results:
         assert ours == theirs, args
 
 
@@ -52,6 +67,9 @@ def start_with_gaps(cluster):
     for node in cluster.nodes:
         nodes = node.base / "nodes"
         nodes.write_text(nodes.read_text().replace("\n", "\n#", 1))
+    for pnn, public in [(0, PUBLIC), (2, PUBLIC + ["203.0.113.1/24"])]:
+        (cluster[pnn].base / "public_addresses").write_text(
+            "".join(f"{prefix} lo\n" for prefix in public))
     running = [cluster[0], cluster[2], cluster[4]]
     for node in running:
         node.launch()
@@ -60,6 +78,7 @@ def start_with_gaps(cluster):
         wait_for("three healthy nodes", lambda: node.ctdb("nodestatus", "0,2,4").returncode == 0)
     wait_for("their recovery", lambda: re.search(
         r"Size:3\n.*NORMAL.*Leader:\d", cluster[0].ctdb("status").stdout, re.DOTALL))
+    assert cluster[0].ctdb("ipreallocate").returncode == 0
     return cluster[0]
 
 
@@ -82,14 +101,48 @@ def compare_all(node):
             (0, f"{'RepackLimit':26} = {value}\n")] * 2
 
 
+def manage_addresses(node, program):
+    """Has `program` change things, and the other one look."""
+    def do(*args):
+        done = node.ctdb(*args, program=program)
+        assert (done.returncode, done.stdout) == (0, ""), done.stderr
+
+    def holders():
+        return holders_seen_by(node, None if program else STOCK_CTDB)
+
+    for address in "198.51.100.9", "2001:db8::2":
+        target = 2 - holders()[address]
+        do("moveip", address, target)
+        assert holders()[address] == target
+
+    do("addip", "2001:db8::77/64", "lo")
+    with (node.base.parent / "node2/public_addresses").open("a") as file:
+        file.write("203.0.113.2/24 lo\n")
+    do("delip", "198.51.100.10")
+    do("reloadips", 2)
+    assert holders().items() >= {"2001:db8::77": 0, "203.0.113.2": 2, "198.51.100.10": 2}.items()
+
+    do("-n", 2, "disable")
+    assert {address for address, pnn in holders().items() if pnn != 0} == {
+        "203.0.113.1", "203.0.113.2", "198.51.100.10"}
+    assert_same(node, "ip; -v ip all; ipinfo 198.51.100.9; status")
+    do("-n", 2, "enable")
+    assert holders()["203.0.113.1"] == 2
+    for command in "dumpmemory", "rddumpmemory":
+        assert re.search(r"\d bytes in +\d+ blocks.*\n$", node.ctdb(command, program=program).stdout)
+
+
 def test_against_our_daemon(make_cluster):
-    compare_all(start_with_gaps(make_cluster(5, timeout="3s")))
+    node = start_with_gaps(make_cluster(5, timeout="3s"))
+    compare_all(node)
+    manage_addresses(node, STOCK_CTDB)
 
 
 def test_against_debians_daemon(make_cluster):
     cluster = make_cluster(5, tunables={"RerecoveryTimeout": 0}, ctdbd=STOCK_CTDBD)
     node = start_with_gaps(cluster)
     compare_all(node)
+    manage_addresses(node, None)
     for pnn in [4, 2, 0]:
         assert node.ctdb("-n", pnn, "shutdown").returncode == 0
         assert cluster[pnn].wait() == 0
@@ -97,6 +150,7 @@ def test_against_debians_daemon(make_cluster):
 
 STATISTICS, PING, GETVNNMAP, GET_RECMODE, REGISTER_SRVID, GET_PNN = 1, 3, 5, 15, 23, 35
 UPTIME, GET_NODEMAP, GET_IFACES, GET_RUNSTATE, GET_REASON = 69, 91, 124, 138, 1000
+GET_PUBLIC_IPS, GET_PUBLIC_IP_INFO, GET_STAT_HISTORY = 90, 123, 127
 
 
 class Recital(socketserver.StreamRequestHandler):
@@ -160,9 +214,44 @@ def test_times_and_counters(recital):
     counters[448:480] = start + now
     answers[STATISTICS] = (0, bytes(counters))
     answers[UPTIME] = (0, now + start + struct.pack("=4q", 1699046000, 900000, 1699046002, 250))
+    answers[GET_STAT_HISTORY] = (0, struct.pack("=I4x", 5) + (counters + bytes(488)) * 2 + counters)
     node.env["TZ"] = "XYZ-5:30"
     assert "(115 17:46:39)" in node.ctdb("uptime").stdout
-    assert_same(node, "statistics; -X statistics; uptime")
+    assert_same(node, "statistics; -X statistics; uptime; stats; stats 2; -X stats; -X stats 0")
+
+
+def test_an_address_on_several_interfaces(recital):
+    node, answers = recital
+    ip = struct.pack("=IH2x4B20x", 0, socket.AF_INET, 192, 0, 2, 1)
+    ifaces = b"".join(struct.pack("=18sHI", *each) for each in [
+        (b"eth2", 0, 0), (b"bond0.100", 1, 7), (b"eth0", 1, 0)])
+    answers[GET_PUBLIC_IPS] = (0, struct.pack("=I", 1) + ip)
+    answers[GET_PUBLIC_IP_INFO] = (0, ip + struct.pack("=II", 1, 3) + ifaces)
+    assert "active[bond0.100] available[bond0.100,eth0]" in node.ctdb("-v", "ip").stdout
+    assert_same(node, "-v ip; -Xv ip; ipinfo 192.0.2.1; ifaces; -X ifaces")
+
+
+@pytest.mark.parametrize("command", ["natgw", "lvs"])
+def test_gateway_commands_pass_on_what_their_helper_says(recital, command):
+    node, _ = recital
+    helper = node.base / "helper"
+    node.env[f"CTDB_{command.upper()}_HELPER"] = str(helper)
+    assert both(node, command, "list") == [(errno.ENOENT, "")] * 2
+    assert f"cannot run {helper}: No such file" in node.ctdb(command, "list").stderr
+    node.add_program(helper, 'echo "$# $1"; [ "$1" != status ] || kill $$; exit 3')
+    assert both(node, command, "leader") == [(3, "1 leader\n")] * 2
+    assert_same(node, f"{command} status")
+
+
+def test_debians_gateway_helpers_can_use_our_program(recital):
+    node, _ = recital
+    (node.base / "functions").symlink_to("/etc/ctdb/functions")
+    node.env["CTDB"] = str(node.cli)
+    for command in "natgw", "lvs":
+        (node.base / f"{command}_nodes").write_text("127.0.0.3\n127.0.0.1\n")
+        assert node.ctdb(command, "leader").stdout.split()[0] == "0"
+        assert "127.0.0.1" in node.ctdb(command, "list").stdout
+        assert len(node.ctdb(command, "status").stdout.splitlines()) == 2
 
 
 def test_refusals_and_silence(recital):

@@ -26,3 +26,10 @@ def content(node, name):
     found = records(output(node, "catdb", name))
     found.pop(r"__db_sequence_number__\00", None)
     return found
+
+
+def holders_seen_by(node, program=None):
+    """The number of the node that has each public address, or -1."""
+    done = node.ctdb("ip", "all", program=program)
+    assert done.returncode == 0, done.stderr
+    return {address: int(pnn) for address, pnn in map(str.split, done.stdout.splitlines()[1:])}
