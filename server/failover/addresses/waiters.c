@@ -87,6 +87,10 @@ static int judge_move(const struct failover *f, const struct wait *wait, const s
 	if (ip->state == (taking ? IP_HOSTED : IP_FREE)) {
 		return 0;
 	}
+	if (taking && ip->retry_ms != 0) {
+		return error_set(error, EIO, "takeip has failed for %s",
+				 address_host(&wait->address).text);
+	}
 	if ((taking && !f->footing.tenant) ||
 	    (is_granted(wait, plan) && (ip->holder == f->pnn) != taking)) {
 		return error_set(error, EPERM,
