@@ -6,42 +6,37 @@
 
 #include "common/event_scripts.h"
 
-static bool links_to(const char *path, const char *target)
+static bool links_to(const struct event_script *own, const struct event_script *shipped)
 {
-	char found[PATH_MAX];
-	ssize_t size = readlink(path, found, sizeof(found));
+	char target[PATH_MAX] = "";
 
-	return size >= 0 && bytes_equal(bytes_of(found, size), bytes_of(target, strlen(target)));
-}
-
-static struct event_script *find_link(struct event_script *scripts,
-				      const struct event_script *shipped)
-{
-	for (size_t i = 0; i < talloc_array_length(scripts); i++) {
-		if (strcmp(scripts[i].name, shipped->name) == 0 &&
-		    links_to(scripts[i].path, shipped->path)) {
-			return &scripts[i];
-		}
-	}
-	return NULL;
+	return strcmp(own->name, shipped->name) == 0 &&
+	       readlink(own->path, target, sizeof(target) - 1) > 0 &&
+	       strcmp(target, shipped->path) == 0;
 }
 
 /* First the shipped scripts, then all that are not links to those. */
-static void print_scripts(const struct event_script *shipped, struct event_script *own)
+static void print_scripts(const struct event_script *shipped, const struct event_script *own)
 {
-	const char *gap = talloc_array_length(shipped) > 0 ? "\n" : "";
+	size_t shipped_count = talloc_array_length(shipped), own_count = talloc_array_length(own);
+	const char *gap = shipped_count > 0 ? "\n" : "";
 
-	for (size_t i = 0; i < talloc_array_length(shipped); i++) {
-		struct event_script *link = find_link(own, &shipped[i]);
+	for (size_t s = 0; s < shipped_count; s++) {
+		bool linked = false;
 
-		printf("%c %s\n", link != NULL ? '*' : ' ', shipped[i].name);
-		if (link != NULL) {
-			link->path = NULL;
+		for (size_t o = 0; o < own_count; o++) {
+			linked |= links_to(&own[o], &shipped[s]);
 		}
+		printf("%c %s\n", linked ? '*' : ' ', shipped[s].name);
 	}
-	for (size_t i = 0; i < talloc_array_length(own); i++) {
-		if (own[i].path != NULL) {
-			printf("%s%c %s\n", gap, own[i].enabled ? '*' : ' ', own[i].name);
+	for (size_t o = 0; o < own_count; o++) {
+		bool linked = false;
+
+		for (size_t s = 0; s < shipped_count; s++) {
+			linked |= links_to(&own[o], &shipped[s]);
+		}
+		if (!linked) {
+			printf("%s%c %s\n", gap, own[o].enabled ? '*' : ' ', own[o].name);
 			gap = "";
 		}
 	}

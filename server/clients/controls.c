@@ -1,8 +1,8 @@
 #include "server/clients/controls.h"
 
 #include "common/log.h"
-#include "common/payload_tickles.h"
 #include "common/payload_addresses.h"
+#include "common/payload_tickles.h"
 #include "server/clients/delivery.h"
 
 #define ANY_SIZE SIZE_MAX
@@ -60,6 +60,7 @@ static const struct control {
 	CONTROL(GET_BAN_STATE, control_get_ban_state, 0, 0),
 	CONTROL(DISABLE_NODE, control_disable_node, 0, 0),
 	CONTROL(ENABLE_NODE, control_enable_node, 0, 0),
+	CONTROL(GET_SCRIPT_STATUS, control_get_script_status, ANY_SIZE, 0),
 	CONTROL(GET_REASON, control_get_reason, sizeof(uint32_t), 0),
 	CONTROL(FORCE_QUORUM, control_force_quorum, 0, 0),
 

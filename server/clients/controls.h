@@ -97,6 +97,9 @@ control_fn control_get_public_ips, control_get_public_ip_info, control_get_iface
 /* controls_tickles.c */
 control_fn control_tcp_connection, control_get_tickle_list, control_send_gratuitous_arp;
 
+/* controls_events.c */
+control_fn control_get_script_status;
+
 /* controls_nodes_file.c */
 control_fn control_read_nodes_file;
 

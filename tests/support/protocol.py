@@ -41,7 +41,8 @@ Control = IntEnum("Control", dict(
     SET_DB_STICKY=133, DB_DETACH=139, DB_FREEZE=141, DB_THAW=142, DB_TRANSACTION_START=143,
     DB_TRANSACTION_COMMIT=144, DB_PUSH_START=147, DB_PUSH_CONFIRM=148, DB_OPEN_FLAGS=149,
     DB_ATTACH_REPLICATED=150, GET_LOCKS=1003, GET_HISTORY=1004,
-    DB_VACUUM=155, PUSH_RECORD=162))
+    DB_VACUUM=155, PUSH_RECORD=162,
+    GET_SCRIPT_STATUS=1002))
 
 Header = namedtuple("Header", "length magic version generation operation destnode srcnode reqid")
 Reply = namedtuple("Reply", "status data error")
