@@ -38,7 +38,7 @@ static const struct {
 	{ "ElectionTimeout", 3, BY_FAILURE_TIMEOUT },
 	[TUNABLE_TAKEOVER_TIMEOUT] = { "TakeoverTimeout", 9, NULL },
 	[TUNABLE_MONITOR_INTERVAL] = { "MonitorInterval", 15, NULL },
-	[TUNABLE_TICKLE_UPDATE_INTERVAL] = { "TickleUpdateInterval", 20, NULL },
+	{ "TickleUpdateInterval", 20, "the other nodes hear of each connection at once" },
 	[TUNABLE_EVENT_SCRIPT_TIMEOUT] = { "EventScriptTimeout", 30, NULL },
 	[TUNABLE_MONITOR_TIMEOUT_COUNT] = { "MonitorTimeoutCount", 20, NULL },
 	{ "EventScriptUnhealthyOnTimeout", 0, obsolete },

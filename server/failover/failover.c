@@ -92,7 +92,6 @@ static int assemble(struct failover *f, struct error *error)
 	};
 	const struct tickles_settings tickles = {
 		.timers = node->timers,
-		.tunables = node->tunables,
 		.links = node->links,
 		.members = node->members,
 		.pool = f->pool = pool_new(f),

@@ -13,7 +13,6 @@ struct tickles;
 /* All that it points to must outlive the tickles. */
 struct tickles_settings {
 	struct timers *timers;
-	const struct tunables *tunables;
 	struct links *links;
 	struct members *members;
 	const struct pool *pool;
