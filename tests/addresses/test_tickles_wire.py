@@ -13,7 +13,7 @@ from tests.support.file_server import start_smbd
 from tests.support.network import CLIENT, public_address
 from tests.support.protocol import Control
 from tests.support.site import family_of, floating
-from tools.cluster import PATIENCE_S, STOCK_CTDB, wait_for
+from tools.cluster import PATIENCE_S, STOCK_CTDB, Cluster, wait_for
 
 pytestmark = pytest.mark.root
 
@@ -82,29 +82,29 @@ def test_idle_clients_turn_to_the_new_holder(make_site, connect, fault):
             sock.recv(1)
         assert mac_of(site[1]) in neighbour(site, address)
 
-    # One client comes back from the same port while the rounds go on, as those of NFS do.
-    back, gone = site.public
-    assert listed(client, back) == set()
-    client.fetch(Control.TCP_ADD_DELAYED_UPDATE, pack(connections[back]))
-    wait_listed(client, gone, [1, 2], [])
-    wait_listed(client, back, [1, 2], [connections[back]])
 
-
-def test_new_holder_sends_three_rounds_to_all_clients(make_site, connect):
-    site = make_site(floating(1), count=1, tunables={"NoIPTakeover": 1})
-    site[0].start()
+def test_three_rounds_go_to_all_clients_and_then_the_old_are_forgotten(make_site, connect):
+    site = make_site(floating(1), count=2, tunables={"NoIPTakeover": 1})
+    Cluster.start(site)
     client, address = connect(site[0]), site.public[0]
+    client.fetch(Control.DISABLE_NODE, dest=1)
     # More than a socket's usual buffer holds, while the kernel looks for them in vain.
-    absent = [((public_address(200 + i % 40), i), (address, 445)) for i in range(2000)]
-    present = ((public_address(1), 1), (address, 445))
-    assert fed(site[0], as_lines([present, *absent]), "addtickle").returncode == 0
+    absent = [((public_address(200 + i % 40), i), (address, 2049)) for i in range(2000)]
+    present = ((public_address(1), 871), (address, 2049))
+    lines = as_lines([*absent[:1000], present, *absent[1000:]])
+    assert fed(site[0], lines, "addtickle").returncode == 0
 
     with closing(Sniffer(site)) as sniffer:
-        client.tune("NoIPTakeover", 0)
+        marks = binary(address) + bytes(6) + binary(address), TICKLE
+        client.tune("NoIPTakeover", 0, 0, 1)
         output(site[0], "ipreallocate")
-        gratuitous = binary(address) + bytes(6) + binary(address)
-        assert [TICKLE in frame for frame in sniffer.frames(6, gratuitous, TICKLE)] == [
-            False, True] * 3
+        frames = sniffer.frames(2, *marks)
+        # The client comes back from the same port, as those of NFS do.
+        assert listed(client, address) == set()
+        client.fetch(Control.TCP_ADD_DELAYED_UPDATE, pack(present))
+        frames += sniffer.frames(4, *marks)
+    assert [TICKLE in frame for frame in frames] == [False, True] * 3
+    wait_listed(client, address, [1, 0], [present])
 
 
 def test_gratarp_has_three_rounds_and_an_address_that_has_left_no_more(make_site, connect):

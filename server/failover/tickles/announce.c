@@ -89,7 +89,7 @@ static void send_next(struct announcement *announcement)
 	}
 }
 
-/* A late round must not draw clients away from the next holder. */
+/* A late round must not draw clients away from the next holder. Scripts advertise in `takeip`. */
 static void take_turn(struct announcement *announcement)
 {
 	const struct tickles_settings *node = &announcement->tickles->node;
@@ -102,9 +102,6 @@ static void take_turn(struct announcement *announcement)
 		list_remove(&announcement->link);
 		timer_start(announcement->pause, LEASE_PAUSE_MS);
 	} else {
-		if (ip != NULL && ip->state == IP_HOSTED) {
-			announcement->iface = ip->iface->name;
-		}
 		send_next(announcement);
 	}
 }
@@ -175,6 +172,7 @@ void tickles_announce(struct tickles *tickles, const struct public_ip *ip)
 		tickle_of(link)->renewed = false;
 	}
 	roll->announcement->roll = roll;
+	roll->announcement->iface = ip->iface->name;
 	on_due(roll->announcement);
 }
 
