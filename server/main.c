@@ -199,6 +199,7 @@ static int start_databases(struct daemon *d, struct error *error)
 {
 	const struct databases_settings settings = {
 		.timers = d->timers,
+		.paths = d->paths,
 		.config = d->config,
 		.tunables = &d->tunables,
 		.counters = &d->counters,

@@ -217,14 +217,10 @@ static void on_patrol(void *arg)
 static int prepare_script(struct databases *dbs)
 {
 	const struct config *config = dbs->settings.config;
-	struct paths *paths;
-	struct error error;
+	const struct paths *paths = dbs->settings.paths;
 
 	if (config->lock_debug_script == NULL) {
 		return 0;
-	}
-	if (paths_find(dbs, &paths, &error) != 0) {
-		return ENOMEM;
 	}
 	dbs->blockage.script_path =
 		talloc_asprintf(dbs, "%s/%s", paths->etc, basename(config->lock_debug_script));

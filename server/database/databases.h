@@ -25,6 +25,7 @@ struct database;
 /* All that it points to must outlive the databases. */
 struct databases_settings {
 	struct timers *timers;
+	const struct paths *paths;
 	const struct config *config;
 	const struct tunables *tunables;
 	struct ctdb_statistics *counters;

@@ -28,6 +28,8 @@ def test_the_daemon_the_code_and_the_manual_agree(make_cluster):
     rows = dict(re.findall(r'\[(TUNABLE_\w+)\] = \{ "(\w+)"', table))
     assert list(rows) == re.findall(r"(TUNABLE_\w+) =", (TOP / "common/tunables.h").read_text())
     assert sorted(rows.values()) == sorted(remarks.keys() - idle)
+    server = "".join(path.read_text() for path in (TOP / "server").rglob("*.[ch]"))
+    assert [constant for constant in rows if not re.search(rf"\b{constant}\b", server)] == []
 
     section = (TOP / "doc/ctdbd.md").read_text().split("\n## Tunables\n")[1].split("\n## ")[0]
     assert [named_in(part) for part in section.split("| No effect |")] == [

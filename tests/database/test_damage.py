@@ -1,12 +1,18 @@
 """Files of persistent databases that are changed, damaged or lost."""
 import os
+import signal
 import struct
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from tests.database.copies import BRIEF, LONG, NAME, Copies, assert_fenced, values_in, write_backup
-from tests.support.database import HEADER, SEQNUM_KEY, Record, db_id, rec_buffer
+from tests.database.copies import (
+    BRIEF, CLERK, LONG, NAME, Copies, assert_fenced, values_in, write_backup)
+from tests.support.database import HEADER, PERSISTENT, SEQNUM_KEY, Record, db_id, rec_buffer
+from tests.support.libtdb import Tdb
 from tests.support.protocol import Control
+from tests.support.scene import children
 from tools.cluster import wait_for
 
 GOOD = {b"password": b"correct horse", b"other": b"battery staple"}
@@ -90,6 +96,35 @@ def test_a_commit_finds_a_changed_byte_and_does_not_build_on_it(start):
     assert copies.commit(0, {b"more": b"new"}) == 2
     copies.scene.wait_view({0, 1, 2})
     copies.assert_all_hold(GOOD | {b"more": b"new"})
+
+
+def is_blocked_on_a_lock(pid):
+    return any(line.split()[1] == "->" and line.split()[5] == str(pid)
+               for line in Path("/proc/locks").read_text().splitlines())
+
+
+def test_debians_script_finds_only_sound_files_even_after_a_crash_over_one(start, make_user):
+    """The other file is checked later, so the crash costs it its first turn."""
+    copies = start()
+    node = copies.scene[0]
+    fatal = make_user(node).attach("a.tdb", PERSISTENT).path
+    copies.stop(0)
+    scramble(copies.path(0))
+    (node.base / "functions").symlink_to("/etc/ctdb/functions")
+    node.script_path("00.ctdb").symlink_to("/usr/share/ctdb/events/legacy/00.ctdb.script")
+    node.env["CTDB_SCRIPT_VARDIR"] = str(node.base / "var/scripts")
+    node.env["ASAN_OPTIONS"] = f"{node.env.get('ASAN_OPTIONS', '')}:handle_sigbus=0"
+    with closing(Tdb(fatal, 0)) as writer:
+        writer.lock(b"key")
+        node.launch()
+        clerk = wait_for("the clerk", lambda: children(node.process.pid).get(CLERK))
+        wait_for("it to read the file", lambda: is_blocked_on_a_lock(clerk))
+        os.kill(clerk, signal.SIGBUS)
+        wait_for("its end", lambda: "has died" in node.log())
+    copies.scene.wait_view({0, 1, 2})
+    assert "00.ctdb" in node.ctdb("scriptstatus", "init").stdout
+    assert "a.tdb.0 is damaged: reading it ended in a crash" in node.log()
+    copies.assert_all_hold(GOOD)
 
 
 def test_a_file_found_damaged_at_the_start_is_set_aside_and_refilled(start):

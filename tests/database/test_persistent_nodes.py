@@ -148,7 +148,7 @@ def test_a_reader_that_keeps_a_lock_takes_out_only_its_node(start_scene, make_us
         assert writer.commit(CHANGES) == 2
         assert_fenced(neighbour)
         assert bystander.values() == NEW
-        copies.scene.wait_reason(2, NAME)
+        copies.scene.wait_reason(2, f"{NAME} is held up by pid ")
         assert bystander.commit({b"more": b"new"}) == 3
     copies.scene.wait_view({0, 1, 2})
     copies.assert_all_hold(NEW | {b"more": b"new"})
