@@ -131,15 +131,17 @@ static void print_wait_row(const struct cli *cli, uint32_t pnn, const struct loc
 }
 
 /* A node that does not answer must not hide what the others know. */
-static uint32_t print_waits_of(struct cli *cli, uint32_t pnn)
+static uint32_t print_waits_of(struct cli *cli, uint32_t pnn, bool must_answer)
 {
 	struct lock_waits *list;
 	struct error error;
 
 	if (ctdb_get_lock_waits(cli, cli->client, pnn, &list, &error) != 0) {
-		error_prefix(&error, 0, "node %u", pnn);
-		print_error(&error);
-		cli->exit_status = EXIT_FAILURE;
+		if (must_answer) {
+			error_prefix(&error, 0, "node %u", pnn);
+			print_error(&error);
+			cli->exit_status = EXIT_FAILURE;
+		}
 		return 0;
 	}
 	for (uint32_t i = 0; i < list->count; i++) {
@@ -156,7 +158,10 @@ static uint32_t print_waits_of(struct cli *cli, uint32_t pnn)
 	return list->count;
 }
 
-/* The lock that a client waits for is on another node, as a rule. So all are asked. */
+/*
+ * The lock that a client waits for is on another node, as a rule, so all are asked. One that a lock
+ * keeps out of the view shows as disconnected, but answers.
+ */
 static int run_locks(struct cli *cli, UNUSED char **args)
 {
 	const bool all = cli->options.node == CTDB_CURRENT_NODE;
@@ -173,9 +178,10 @@ static int run_locks(struct cli *cli, UNUSED char **args)
 						     "HolderCommand", NULL });
 	}
 	for (uint32_t pnn = 0; pnn < map->count; pnn++) {
-		if (pnn == cli->node ||
-		    (all && !(map->nodes[pnn].flags & CTDB_NODE_DISCONNECTED))) {
-			count += print_waits_of(cli, pnn);
+		const bool connected = !(map->nodes[pnn].flags & CTDB_NODE_DISCONNECTED);
+
+		if (all || pnn == cli->node) {
+			count += print_waits_of(cli, pnn, connected || pnn == cli->node);
 		}
 	}
 	if (count == 0 && cli->exit_status == 0 && !cli->options.machine_readable) {

@@ -137,6 +137,8 @@ def test_a_node_that_catches_up_says_how_far_it_has_come(start_scene, make_user)
     names = "a.tdb", "b.tdb", "c.tdb"
     path = [make_user(scene[2]).attach(name, PERSISTENT).path for name in names][1]
     assert scene[2].stop() == 0
+    scene.wait_view({0, 1})
+    assert waits(scene[0]) == []
     make_user(scene[0]).attach("b.tdb", PERSISTENT).commit({KEY: b"missed"})
     with closing(Tdb(path, 0)) as reader:
         reader.lock_for_reading(KEY)
@@ -144,7 +146,7 @@ def test_a_node_that_catches_up_says_how_far_it_has_come(start_scene, make_user)
         wait_for("the progress", lambda: re.search(
             r"catching up .* \([0-2] of 3 databases done, now at b.tdb\)", scene.reason(2)))
         scene.wait_reason(0, "catching up", about=2)
-        wait, = wait_listed(scene[2], "commit")
-        assert (wait.db, wait.holder) == ("b.tdb", os.getpid())
+        wait, = wait_listed(scene[0], "commit")
+        assert (wait.node, wait.db, wait.holder) == (2, "b.tdb", os.getpid())
     scene.wait_view(scene.everyone)
     assert scene.reason(2) == scene.reason(0, about=2) == ""

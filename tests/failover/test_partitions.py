@@ -92,6 +92,7 @@ def test_one_way_fault_between_followers_costs_one_of_them(make_scene):
     witness = Witness(scene, leader)
     scene.network.filter(deaf, f"ip saddr {scene[unheard].address} drop")
     went_on = witness.wait_new_view()
+    wait_for("the view in the log", lambda: logged_views(scene[leader])[-1] != scene.everyone)
     staying = logged_views(scene[leader])[-1]
     (victim,) = followers - staying
     view = scene.wait_view(staying)
