@@ -38,10 +38,10 @@ struct database {
 	struct shelf *shelf;
 	struct records *records;
 	struct timer *wake;
-	bool used; /* The file may have records. */
-	bool resists_emptying;
 	struct hot_keys *hot_keys;
 	uint32_t announced_seqnum;
+	bool used; /* The file may have records. */
+	bool resists_emptying;
 
 	/* copied.c */
 	struct replica *replica;

@@ -2,7 +2,6 @@
 #include "server/membership/members_private.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "common/clock.h"
 #include "common/protocol.h"
