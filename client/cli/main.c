@@ -15,7 +15,7 @@ static void on_run_limit(UNUSED int number)
 	static const char text[] = "ctdb: the time limit of the run (-T) has passed\n";
 	UNUSED ssize_t written;
 
-	progress_break();
+	progress_break(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it only writes. */
 	written = write(STDERR_FILENO, text, sizeof(text) - 1);
 	_exit(EXIT_FAILURE);
 }

@@ -1,6 +1,8 @@
 /* Running a command on one node, or with `-n all` on each. */
 #include "client/cli/cli.h"
 
+#include <stdlib.h>
+
 #include "client/cli/output.h"
 #include "client/cli/progress.h"
 
@@ -112,7 +114,9 @@ static int move_addresses(struct cli *cli)
 	if (ret == 0 && !(flags & CTDB_NODE_DISCONNECTED)) {
 		ret = cli_reallocate_ips(cli);
 	}
-	return ret == 0 ? 0 : error_prefix(&cli->error, ret, "the change is made, but");
+	return ret == 0 ? 0
+			: error_prefix(&cli->error, ret,
+				       "the order stands, but addresses may not have moved");
 }
 
 static int run_on_all(struct cli *cli, const struct command *command)
@@ -132,7 +136,7 @@ static int run_on_all(struct cli *cli, const struct command *command)
 	}
 	if (move_addresses(cli) != 0) {
 		print_error(&cli->error);
-		cli->exit_status = 1;
+		cli->exit_status = EXIT_FAILURE;
 	}
 	return sum_up(cli, command->name, visits, count);
 }

@@ -1,6 +1,8 @@
 /* Changing which public addresses there are, and where. */
 #include "client/cli/cli.h"
 
+#include <stdlib.h>
+
 #include "client/calls_addresses.h"
 #include "client/cli/output.h"
 #include "client/cli/progress.h"
@@ -175,7 +177,7 @@ static int run_moveip(struct cli *cli, char **args)
 	if (ret == EREMOTEIO) {
 		/* The address may be nowhere by now. */
 		print_error(&cli->error);
-		cli->exit_status = 1;
+		cli->exit_status = EXIT_FAILURE;
 		return cli_reallocate_ips(cli);
 	}
 	return ret != 0 ? ret : on_each(cli, map, CTDB_NODE_DISCONNECTED, announce, NULL);
@@ -189,7 +191,7 @@ static int reload(struct cli *cli, UNUSED void *arg)
 	if (ret != 0) {
 		error_prefix(&cli->error, ret, "node %u", cli->node);
 		print_error(&cli->error);
-		cli->exit_status = 1;
+		cli->exit_status = EXIT_FAILURE;
 	}
 	return 0;
 }

@@ -65,8 +65,22 @@ def test_orders_return_only_after_the_takeover_run(rehearse):
     assert set(holders_seen_by(r[0]).values()) == {1}
 
     r.set(1, "fail.ipreallocated")
-    assert "the change is made, but: the takeover run" in complaint(r[0], "-n", 2, "enable")
+    assert "may not have moved: the takeover run has failed" in complaint(r[0], "-n", 2, "enable")
     r.set(1, "fail.ipreallocated", False)
+
+
+def test_a_request_for_a_run_is_put_to_the_next_leader(rehearse):
+    r = rehearse().start()
+    leader = int(output(r[0], "leader"))
+    other = r[(leader + 1) % 3]
+    r.set(other.pnn, "hold.ipreallocated")
+    with subprocess.Popen([other.cli, "-t", "0", "ipreallocate"], env=other.env) as asking:
+        try:
+            r.wait_event(other.pnn, "ipreallocated")
+            r[leader].kill()
+        finally:
+            r.set(other.pnn, "hold.ipreallocated", False)
+    assert asking.returncode == 0
 
 
 def test_status_says_why_each_node_is_not_ok(rehearse):

@@ -23,7 +23,7 @@ def test_settings_and_orders_reach_every_node(cluster):
     output(cluster[0], "attach", "a.tdb")
     on_all("setdbsticky", "a.tdb")
     assert all("STICKY: yes" in text for text in answers("getdbstatus", "a.tdb"))
-    assert '"junk"' in complaint(cluster[1], "-n", "all", "setvar", "MonitorInterval", "junk", status=22)
+    assert '"x"' in complaint(cluster[1], "-n", "all", "setvar", "MonitorInterval", "x", status=22)
 
     for order, undo, flag in [(["disable"], "enable", 4), (["stop"], "continue", 32),
                               (["ban", 600], "unban", 8)]:

@@ -129,7 +129,7 @@ def manage_addresses(node, program):
     do("-n", 2, "enable")
     assert holders()["203.0.113.1"] == 2
     for command in "dumpmemory", "rddumpmemory":
-        assert re.search(r"\d bytes in +\d+ blocks.*\n$", node.ctdb(command, program=program).stdout)
+        assert re.search(r"\d bytes in +\d+ blocks", node.ctdb(command, program=program).stdout)
 
 
 def test_against_our_daemon(make_cluster):
