@@ -16,7 +16,8 @@ enum ending {
 	ENDING_NONE,
 	ENDING_MOVE,	/* Other nodes take the addresses. */
 	ENDING_LINGER,	/* For `shutdown extra timeout`. */
-	ENDING_RELEASE, /* Whatever addresses are left. */
+	ENDING_RELEASE, /* Whatever addresses are left. The guard sees to those that take too long.
+			 */
 	ENDING_EVENT,
 };
 
@@ -198,8 +199,10 @@ static void review_ending(struct life *life)
 	if (life->ending == ENDING_LINGER && !timer_is_running(life->pause)) {
 		life->ending = ENDING_RELEASE;
 		hosting_close(f->hosting);
+		timer_start(life->pause, failover_tunable_ms(f, TUNABLE_TAKEOVER_TIMEOUT));
 	}
-	if (life->ending == ENDING_RELEASE && !hosting_holds_any(f->hosting)) {
+	if (life->ending == ENDING_RELEASE &&
+	    (!hosting_holds_any(f->hosting) || !timer_is_running(life->pause))) {
 		life->ending = ENDING_EVENT;
 		run(life, "shutdown", on_shutdown);
 	}

@@ -73,6 +73,31 @@ def test_a_move_to_a_node_that_cannot_host_loses_nothing(rehearse):
     assert public_ips(r.client, 1, ONLY_AVAILABLE) == r.holders(2)
 
 
+def test_a_release_counts_also_on_a_node_that_is_about_to_take(rehearse):
+    r = rehearse(public(1)).start()
+    holder = r.holders()["198.51.100.1"]
+    heir, other = sorted({0, 1, 2} - {holder})
+    r.set(holder, "hold.releaseip")
+    r.client.ask(Control.TAKEOVER_IP, public_ip(heir, "198.51.100.1"), heir)
+    r.wait_event(holder, "releaseip")
+    r.client.fetch(Control.RELEASE_IP, public_ip(other, "198.51.100.1"), heir)
+    r.set(holder, "hold.releaseip", False)
+    wait_for("a new holder", lambda: not {None, holder} & set(r.shares()))
+    assert r.shares() == {other: 1}
+
+
+def test_a_reload_beyond_the_limit_changes_nothing(rehearse):
+    def block(net):
+        return [f"10.{net}.{host // 250}.{host % 250 + 1}" for host in range(9000)] + public(1)
+
+    r = rehearse([])
+    r.list_on(0, block(1))
+    r[0].configure({"failover": {"disabled": "true"}})
+    r.start().list_on(0, block(2))
+    assert "remove the old ones first" in refusal(r.client, Control.RELOAD_PUBLIC_IPS)
+    assert r.run() >= 0 and list(r.holders()) == block(1)
+
+
 def test_addresses_are_added_deleted_and_read_again(rehearse):
     r = rehearse(public(2))
     r.list_on(2, [])

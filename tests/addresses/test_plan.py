@@ -128,6 +128,36 @@ def test_a_view_change_does_not_clear_an_address_that_is_being_released(rehearse
     r.wait_shares({0: 6})
 
 
+def test_a_view_change_does_not_cut_a_rebalancing_short(rehearse):
+    r = rehearse(public(12))
+    r.list_on(2, [])
+    r.start().client.fetch(Control.DISABLE_NODE, dest=1)
+    assert r.run() >= 0 and r.news() and r.shares() == {0: 12}
+    r.set(0, "hold.releaseip")
+    r.client.fetch(Control.ENABLE_NODE, dest=1)
+    r.wait_event(0, "releaseip")
+    r[2].kill()
+    r.wait_event(1, "recovered")
+    r.wait_event(1, "startipreallocate")
+    r.set(0, "hold.releaseip", False)
+    assert r.run() >= 0 and r.shares() == {0: 6, 1: 6}
+
+
+def test_an_address_that_waits_behind_a_hung_event_goes_on_at_the_first_timeout(rehearse):
+    r = rehearse(public(1), TakeoverTimeout=2, EnableBans=0).start()
+    holder = r.holders()["198.51.100.1"]
+    sick = min({0, 1, 2} - {holder})
+    r.set(sick, "hold.ipreallocated")
+    r.ask(SRVID_TAKEOVER_RUN)
+    r.wait_event(sick, "ipreallocated")
+    r.client.fetch(Control.DISABLE_NODE, dest=holder)
+    wait_for("the timeout", lambda: "an earlier event has not ended" in r[sick].log())
+    r.client.sync(sick)
+    assert "Gave up 198.51.100.1" in r[sick].log()
+    r.wait_shares({3 - holder - sick: 1})
+    r.set(sick, "hold.ipreallocated", False)
+
+
 def test_a_failing_ipreallocated_fails_the_run_and_bans_only_its_node(rehearse):
     r = rehearse().start()
     r.set(2, "fail.ipreallocated")

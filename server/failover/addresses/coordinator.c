@@ -305,8 +305,12 @@ static struct term *term_of(struct coordinator *c, uint64_t epoch)
 
 void coordinator_begin(struct coordinator *c, const struct assembly *assembly)
 {
-	struct term *t = term_of(c, assembly->epoch);
+	struct term *t;
 
+	if (c->term != NULL && c->term->assembly.epoch != assembly->epoch) {
+		TALLOC_FREE(c->term);
+	}
+	t = term_of(c, assembly->epoch);
 	if (t != NULL) {
 		t->assembly = *assembly;
 		timer_start(c->wake, 0);

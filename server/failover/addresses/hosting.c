@@ -182,6 +182,8 @@ static void after_release(struct hosting *h, const struct event_outcome *outcome
 {
 	struct public_ip *ip = h->ip;
 
+	/* Without a lease the guard may have been faster than its report. */
+	h->may_fail |= members_leader(h->f->node.members) == CTDB_UNKNOWN_PNN;
 	if (!h->may_fail && outcome->code != 0) {
 		strike(h, outcome->reason);
 	} else if (!h->may_fail && checks_kernel(h) && is_in_kernel(ip)) {
@@ -298,29 +300,30 @@ void hosting_review(struct hosting *h)
 	}
 }
 
-/* A `takeip` that has brought the address up may take its time. Returns whether it was ended. */
-static bool give_up_taking(struct hosting *h)
+/*
+ * A `takeip` that has brought the address up may take its time. Returns the address of one that is
+ * killed, since its script may yet add that.
+ */
+static const struct public_ip *give_up_taking(struct hosting *h)
 {
-	if (event_has_begun(h->event) && is_wanted(h, h->ip) &&
-	    (!checks_kernel(h) || is_in_kernel(h->ip))) {
-		return false;
+	const struct public_ip *ip = h->ip;
+	bool begun = event_has_begun(h->event);
+
+	if (begun && is_wanted(h, ip) && (!checks_kernel(h) || is_in_kernel(ip))) {
+		return NULL;
 	}
-	fail_to_take(h, event_has_begun(h->event)
-				? "it has not ended within TakeoverTimeout"
-				: "an earlier event has not ended within TakeoverTimeout");
+	fail_to_take(h, begun ? "it has not ended within TakeoverTimeout"
+			      : "an earlier event has not ended within TakeoverTimeout");
 	end_task(h);
-	return true;
+	return begun ? ip : NULL;
 }
 
 /* The scripts hang. Other nodes are not to wait for them, or to count on them. */
 static void on_stuck(void *arg)
 {
 	struct hosting *h = arg;
-	const struct public_ip *killed = h->ip;
+	const struct public_ip *killed = h->task != TASK_RELEASE ? give_up_taking(h) : NULL;
 
-	if (h->task == TASK_RELEASE || !give_up_taking(h)) {
-		killed = NULL;
-	}
 	for (size_t i = 0; i < pool_count(h->f->pool); i++) {
 		struct public_ip *ip = pool_at(h->f->pool, i);
 		enum task task = task_for(h, ip);

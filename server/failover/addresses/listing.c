@@ -46,6 +46,24 @@ static void warn_of_missing_ifaces(const struct pool *pool)
 	}
 }
 
+/* The addresses that are to go keep their place until they are released. */
+static int check_room(const struct pool *pool, const struct public_address *list,
+		      struct error *error)
+{
+	size_t count = pool_count(pool);
+
+	for (size_t i = 0; i < talloc_array_length(list); i++) {
+		count += pool_find(pool, &list[i].address) == NULL;
+	}
+	if (count > MAX_PUBLIC_ADDRESSES) {
+		return error_set(error, ENOSPC,
+				 "the old and the new public addresses are more than %u together; "
+				 "remove the old ones first",
+				 MAX_PUBLIC_ADDRESSES);
+	}
+	return 0;
+}
+
 static int replace_all(struct failover *f, const struct public_address *list, struct error *error)
 {
 	size_t before = pool_count(f->pool);
@@ -75,7 +93,7 @@ int listing_load(struct failover *f, struct error *error)
 	for (size_t i = 0; ret == 0 && i < talloc_array_length(list); i++) {
 		ret = check_not_a_node(f, &list[i].address, error);
 	}
-	if (ret == 0) {
+	if (ret == 0 && (ret = check_room(f->pool, list, error)) == 0) {
 		ret = replace_all(f, list, error);
 	}
 	talloc_free(list);

@@ -70,10 +70,13 @@ void seats_inherit(struct seats *seats)
 {
 	for (size_t i = 0; i < seats->count; i++) {
 		struct seat *seat = &seats->all[i];
+		struct nodeset heirs = nodeset_and(seat->hosted, seat->mine);
 
-		/* A move that had not begun is forgotten, and one that had is finished. */
-		seat->holder =
-			nodeset_first(nodeset_is_empty(seat->hosted) ? seat->mine : seat->hosted);
+		/* A move that the last epoch has planned is finished. */
+		if (nodeset_is_empty(heirs)) {
+			heirs = nodeset_is_empty(seat->mine) ? seat->hosted : seat->mine;
+		}
+		seat->holder = nodeset_first(heirs);
 	}
 }
 

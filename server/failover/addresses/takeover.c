@@ -113,8 +113,16 @@ static void note_move(struct takeover *t, struct public_ip *ip)
 	ip->logged_host = ip->host;
 }
 
+static void forget_clearances(const struct pool *pool)
+{
+	for (size_t i = 0; i < pool_count(pool); i++) {
+		pool_at(pool, i)->cleared = false;
+	}
+}
+
 static void take_items(struct takeover *t, const struct notice *plan)
 {
+	forget_clearances(t->f->pool);
 	for (uint32_t i = 0; i < plan->count; i++) {
 		const struct item *item = &plan->items[i];
 		struct public_ip *ip = pool_find(t->f->pool, &item->address);
@@ -322,10 +330,10 @@ void takeover_on_view(struct takeover *t)
 	t->begun_ms = clock_now_ms();
 	TALLOC_FREE(t->offer);
 	*t->plan = (struct notice){ 0 };
+	forget_clearances(f->pool);
 	for (size_t i = 0; i < pool_count(f->pool); i++) {
 		struct public_ip *ip = pool_at(f->pool, i);
 
-		ip->cleared = false;
 		ip->host = nodeset_has(view->active, ip->host) ? ip->host : NO_NODE;
 	}
 }

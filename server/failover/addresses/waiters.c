@@ -77,22 +77,22 @@ static int judge_move(const struct failover *f, const struct wait *wait, const s
 		      struct error *error)
 {
 	const struct public_ip *ip = pool_find(f->pool, &wait->address);
-	bool taking = wait->pnn == f->pnn;
+	bool taking = wait->pnn == f->pnn, as_wished;
 
 	if (ip == NULL) {
 		return taking ? error_set(error, ENOENT, "node %u does not list %s", f->pnn,
 					  address_host(&wait->address).text)
 			      : 0;
 	}
-	if (ip->state == (taking ? IP_HOSTED : IP_FREE)) {
+	as_wished = (ip->holder == f->pnn) == taking;
+	if (as_wished && ip->state == (taking ? IP_HOSTED : IP_FREE)) {
 		return 0;
 	}
 	if (taking && ip->retry_ms != 0) {
 		return error_set(error, EIO, "takeip has failed for %s",
 				 address_host(&wait->address).text);
 	}
-	if ((taking && !f->footing.tenant) ||
-	    (is_granted(wait, plan) && (ip->holder == f->pnn) != taking)) {
+	if ((taking && !f->footing.tenant) || (is_granted(wait, plan) && !as_wished)) {
 		return error_set(error, EPERM,
 				 "node %u cannot host %s: it has to be OK, and to list the address "
 				 "on a link that is up",
