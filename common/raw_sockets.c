@@ -10,8 +10,7 @@
 
 #include "common/raw_packets.h"
 
-/* A packet for a client that is gone fills the buffer for seconds, while the kernel looks for it.
- */
+/* Packets for clients that are gone stay in it for seconds, while the kernel looks for them. */
 #define SEND_BUFFER_SIZE (32 * MIB)
 
 #define NETLINK_BUFFER_SIZE (32 * KIB)

@@ -179,13 +179,15 @@ void tickles_announce(struct tickles *tickles, const struct public_ip *ip)
 int tickles_advertise(struct tickles *tickles, const union address *address, const char *iface,
 		      struct error *error)
 {
+	TALLOC_CTX *roll = roll_find(tickles, address); /* The rounds end if it is deleted. */
 	struct announcement *announcement;
 	int ret = raw_announce(tickles->sockets, address, iface, error);
 
 	if (ret != 0 || tickles->announcement_count >= MAX_ANNOUNCEMENTS) {
 		return ret;
 	}
-	announcement = announcement_new(tickles, tickles, address, ROUNDS - 1);
+	announcement =
+		announcement_new(roll != NULL ? roll : tickles, tickles, address, ROUNDS - 1);
 	if (announcement == NULL) {
 		return error_no_memory(error);
 	}

@@ -135,8 +135,7 @@ void tickles_pass(struct tickles *tickles, const struct tickle_owner *owner,
 	}
 }
 
-/* If the address has gone or is about to, the client may still wait, and the next holder tells it.
- */
+/* If the address has gone or is going, the client may still wait for the next holder's tickle. */
 static void close_one(struct tickles *tickles, struct tickle *tickle)
 {
 	if (roll_state(tickle->roll) == IP_HOSTED && members_serves(tickles->node.members)) {

@@ -34,8 +34,7 @@ void tickles_review(struct tickles *tickles);
 int tickles_advertise(struct tickles *tickles, const union address *address, const char *iface,
 		      struct error *error);
 
-/* The connections to the address; to its port only, unless that is 0. ENOENT if it is not listed.
- */
+/* Those to the address; to its port only, unless that is 0. ENOENT if it is not listed. */
 int tickles_get(struct tickles *tickles, TALLOC_CTX *mem_ctx, const union address *server,
 		struct ctdb_tickle_list **list, struct error *error);
 
