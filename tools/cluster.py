@@ -95,13 +95,22 @@ class Node:
         """Runs shell code at each such event, before Debian's script that handles addresses."""
         self.add_script(f"09.{event}", f'[ "$1" = {event} ] || exit 0\n{code}')
 
+    def no_more(self, event: str) -> None:
+        """An empty script stays behind, since an event under way may have listed it."""
+        self.on(event, ":")
+
     def keep_diary(self) -> None:
-        (self.base / "diary").touch()
+        """Begins a new one."""
+        (self.base / "diary").write_text("")
         self.add_script("00.a-diary", 'echo "$*" >>"$CTDB_BASE/diary"')
 
     def diary(self) -> list[str]:
         """The events that have begun, each with its arguments."""
         return (self.base / "diary").read_text().splitlines()
+
+    def addresses_of(self, event: str) -> set[str]:
+        """Those for which the diary has that event."""
+        return {line.split()[-2] for line in self.diary() if line.startswith(f"{event} ")}
 
     def launch(self) -> None:
         """Runs `ctdbd -i`. Its input is a pipe from this process, so it cannot outlive us."""

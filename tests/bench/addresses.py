@@ -14,10 +14,9 @@ from tests.bench.watch import (
     DISK_TMP, STOCK, Daemon, Setup, leader_of, ms_until, settings_of, tunables_of)
 from tests.support.file_server import SMB_PORT, smb_served_by, start_smbd
 from tests.support.network import CLIENT, with_bits
-from tests.support.site import SCRIPTS, Site, floating
+from tests.support.site import ENABLED_BY_DEBIAN, Site, floating
 
 POWER = "Loss of power"
-DEFAULT_SCRIPTS = (*SCRIPTS, "05.system")
 KNOCK_S = 0.005
 FACTOR = 4
 
@@ -25,7 +24,7 @@ FACTOR = 4
 @contextmanager
 def file_server(daemon: Daemon, setup: Setup) -> Iterator[Site]:
     with (tempfile.TemporaryDirectory(prefix="ferry-bench-", dir=DISK_TMP) as directory,
-          closing(Site(Path(directory), floating(3), scripts=DEFAULT_SCRIPTS,
+          closing(Site(Path(directory), floating(3), scripts=ENABLED_BY_DEBIAN,
                        settings=settings_of(setup, directory), tunables=tunables_of(daemon),
                        ctdbd=daemon.ctdbd, ctdb=daemon.ctdb)) as site):
         site.start()

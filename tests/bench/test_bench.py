@@ -7,7 +7,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.bench import failover, idle, memory, messages, placement, records, stall, under_load
+from tests.bench import (
+    addresses, failover, idle, memory, messages, placement, records, stall, under_load)
 from tests.bench.actors import actor, keep_core_busy
 from tests.bench.compare import Effort, Limited, Row, Work, compare, judge
 from tests.bench.watch import FERRY, Setup, agreed_generation, connected, laid_out, start_healthy
@@ -63,11 +64,24 @@ def test_a_limit_judges_the_median_and_forgives_no_hang(capsys, values, shown):
     assert " ".join(capsys.readouterr().out.splitlines()[1].split()) == f"title {shown}"
 
 
+@pytest.mark.parametrize("stock, met", [(200, True), (199, False), (math.inf, True)])
+def test_a_limit_may_also_ask_for_a_lead_over_stock(capsys, stock, met):
+    assert judge("ms", [Limited("title", [50], [stock], 100, factor=4)]) == met
+    assert "100 and 4x" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("fault", [
     failover.KILL, failover.HANG, pytest.param(failover.CUT, marks=pytest.mark.root)])
 def test_a_failover_is_seen_to_end(fault):
     case = failover.Case(fault, leader=True, setup=Setup(lock=True, timeout="1s"))
     assert failover.measure(case, FERRY) < math.inf
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("fault", [failover.KILL, addresses.POWER])
+def test_an_smb_client_is_seen_to_be_served_again(fault):
+    case = failover.Case(fault, leader=True, setup=Setup(lock=True, timeout="1s"))
+    assert addresses.measure(case, FERRY) < math.inf
 
 
 def test_each_work_on_records_gives_its_figures(cluster):

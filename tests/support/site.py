@@ -4,6 +4,7 @@ It takes root. What a node runs has the node's network, and sees the node's file
 machine's. Either daemon and either `ctdb` will do.
 """
 import select
+import signal
 import socket
 from collections import namedtuple
 from contextlib import ExitStack, closing, contextmanager
@@ -16,7 +17,7 @@ from tools.cluster import RELEASE, Cluster, Node, wait_for
 
 DEBIAN_ETC = Path("/etc/ctdb")
 DEBIAN_SCRIPTS = Path("/usr/share/ctdb/events/legacy")
-SCRIPTS = ("00.ctdb", "01.reclock", "10.interface")
+ENABLED_BY_DEBIAN = ("00.ctdb", "01.reclock", "05.system", "10.interface")
 PORT = 7000
 
 Connection = namedtuple("Connection", "pnn client server")
@@ -43,7 +44,7 @@ class Host(Node):
         (self.base / "functions").write_bytes((DEBIAN_ETC / "functions").read_bytes())
         for name in scripts:
             self.script_path(name).symlink_to(DEBIAN_SCRIPTS / f"{name}.script")
-        for folder in ("logs", "all-of-run/ctdb"):
+        for folder in ("logs", "all-of-run/ctdb", "var/scripts"):
             (self.base / folder).mkdir(parents=True)
         # All of /run is replaced, since this machine need not have a /run/ctdb to mount on.
         for source, target in [("all-of-run", "/run"), ("run", "/run/ctdb"), (".", DEBIAN_ETC),
@@ -69,7 +70,7 @@ class Site(Cluster):
 
     node_type = Host
 
-    def __init__(self, directory, public, count=3, ifaces=("pub0",), scripts=SCRIPTS,
+    def __init__(self, directory, public, count=3, ifaces=("pub0",), scripts=("10.interface",),
                  settings=None, tunables=None, ctdbd=RELEASE / "ctdbd", ctdb=RELEASE / "ctdb"):
         self.stack = ExitStack()
         self.network = self.stack.enter_context(closing(PublicNetwork(count, ifaces)))
@@ -95,6 +96,14 @@ class Site(Cluster):
         self.wait_spread(self.everyone)
         return self
 
+    def stop(self):
+        """All at once, so that no address is first moved to a node that is about to stop."""
+        running = [node for node in self.nodes if node.process is not None]
+        for node in running:
+            node.send_signal(signal.SIGCONT)
+            node.send_signal(signal.SIGTERM)
+        return {node.pnn: node.wait() for node in running}
+
     def cast(self, role):
         """A node that is the "leader" or a "follower", and the set of the others."""
         leader = wait_for("a view", lambda: view_of(self[0])).leader
@@ -106,8 +115,9 @@ class Site(Cluster):
         """Within this, these nodes lose no address, not even for a moment, and end up OK."""
         before = len(self.watch.changes())
         yield
-        assert not [change for change in self.watch.changes()[before:]
-                    if change.host in pnns and not change.added]
+        lost = [change for change in self.watch.changes()[before:]
+                if change.host in pnns and not change.added]
+        assert not lost, lost
         for pnn in pnns:
             assert self[pnn].ctdb("nodestatus").returncode == 0
 
