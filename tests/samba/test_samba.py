@@ -8,8 +8,6 @@ from tools.cluster import wait_for
 
 pytestmark = pytest.mark.root
 
-NEED_PUBLIC_ADDRESSES = ["public_ip_move"]
-
 
 @pytest.fixture(scope="module", params=[
     pytest.param(arbiter, marks=pytest.mark.xdist_group(f"samba-{arbiter}"))
@@ -18,8 +16,7 @@ def shared_rig(request):
     return Rig(lock=request.param == "lock")
 
 
-@pytest.mark.parametrize("name", [name for name in check_names()
-                                  if name not in NEED_PUBLIC_ADDRESSES])
+@pytest.mark.parametrize("name", check_names())
 def test_check(rig, name):
     rig.check(name)
 
