@@ -88,3 +88,15 @@ def test_nodes_that_resume_take_their_addresses_again(make_site):
     for node in site.nodes:
         assert node.addresses_of("takeip") == set(site.held_by(node.pnn))
         wait_for("the scripts to hear of the end", lambda: "ipreallocated" in node.diary())
+
+
+def test_an_excluded_node_releases_even_the_addresses_that_come_back_to_it(make_site):
+    site = make_site(timeout=BRIEF, lock=True, tunables={"IPAllocAlgorithm": 0}).start()
+    victim, others = site.cast("follower")
+    held = site.held_by(victim)
+    site[victim].on("releaseip", "sleep 0.3")  # So that the next plan overtakes the scripts.
+    site[victim].keep_diary()
+    with hung(site, victim), site.undisturbed(others):
+        site.wait_moved(others)
+    wait_for("the addresses to come back", lambda: site.held_by(victim) == held)
+    assert site[victim].addresses_of("releaseip") == set(held)

@@ -88,7 +88,8 @@ static enum task task_for(const struct hosting *h, const struct public_ip *ip)
 	if (ip->state == IP_TAKING || ip->state == IP_RELEASING) {
 		return TASK_NONE;
 	}
-	if (ip->state != IP_FREE && (!is_wanted(h, ip) || ip->bits != ip->listed.bits)) {
+	if (ip->state != IP_FREE &&
+	    (!is_wanted(h, ip) || ip->forfeit || ip->bits != ip->listed.bits)) {
 		return may_move || h->closed || ip->state == IP_WITHDRAWN ? TASK_RELEASE
 									  : TASK_NONE;
 	}
@@ -195,6 +196,7 @@ static void after_release(struct hosting *h, const struct event_outcome *outcome
 		return;
 	}
 	ip->state = IP_FREE;
+	ip->forfeit = false;
 	pool_place(ip, NULL);
 	guard_claim(guard_of(h), &ip->listed.address, false);
 	tell_clients(h, CTDB_SRVID_RELEASE_IP, ip);
@@ -359,6 +361,7 @@ void hosting_on_withdrawal(struct hosting *h)
 			ip->state = IP_WITHDRAWN;
 			count++;
 		}
+		ip->forfeit |= !f->footing.tenant && ip->state == IP_WITHDRAWN;
 		if (!f->footing.tenant && ip->holder == f->pnn) {
 			ip->holder = NO_NODE;
 		}

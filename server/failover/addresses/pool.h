@@ -36,6 +36,7 @@ struct public_ip {
 	uint32_t logged_host;
 	bool planned; /* Some plan has named it. */
 	bool gone;    /* It is out of the kernel, and others need not wait for the scripts. */
+	bool forfeit; /* Another node may have had it, so `releaseip` is due before any `takeip`. */
 
 	unsigned failures; /* Of `takeip`, in a row. */
 	uint64_t retry_ms; /* Until then it is not on offer; 0 if it is. */
