@@ -7,6 +7,7 @@
 #include "client/client.h"
 #include "common/chronicle.h"
 #include "common/lock_waits.h"
+#include "common/nodes.h"
 #include "common/payload.h"
 
 int ctdb_ping(struct ctdb_client *client, uint32_t node, uint32_t *client_count,
@@ -102,3 +103,11 @@ int ctdb_get_reason(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t no
 int ctdb_get_nodes_file(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
 			struct ctdb_node_map **map, struct error *error);
 int ctdb_reload_nodes_file(struct ctdb_client *client, uint32_t node, struct error *error);
+
+/* That file with its host names. */
+int ctdb_get_node_list(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+		       struct node_list **list, struct error *error);
+
+/* The text that common/settings.h describes, as it comes. */
+int ctdb_get_settings(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node, char **text,
+		      struct error *error);

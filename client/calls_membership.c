@@ -124,6 +124,47 @@ int ctdb_get_nodes_file(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_
 	return ctdb_call_run(client, node, &call, error);
 }
 
+static int decode_node_list(TALLOC_CTX *mem_ctx, struct bytes bytes, void *list)
+{
+	return node_list_decode(mem_ctx, bytes, list);
+}
+
+int ctdb_get_node_list(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+		       struct node_list **list, struct error *error)
+{
+	struct call call = {
+		.purpose = "get the nodes file",
+		.opcode = CTDB_CONTROL_GET_NODES_FILE,
+		.output = list,
+		.decode = decode_node_list,
+		.mem_ctx = mem_ctx,
+	};
+
+	return ctdb_call_run(client, node, &call, error);
+}
+
+static int decode_lines(TALLOC_CTX *mem_ctx, struct bytes bytes, void *output)
+{
+	char **text = output;
+
+	*text = talloc_strndup(mem_ctx, bytes.size > 0 ? (const char *)bytes.data : "", bytes.size);
+	return *text != NULL ? 0 : ENOMEM;
+}
+
+int ctdb_get_settings(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node, char **text,
+		      struct error *error)
+{
+	struct call call = {
+		.purpose = "get the settings",
+		.opcode = CTDB_CONTROL_GET_SETTINGS,
+		.output = text,
+		.decode = decode_lines,
+		.mem_ctx = mem_ctx,
+	};
+
+	return ctdb_call_run(client, node, &call, error);
+}
+
 int ctdb_reload_nodes_file(struct ctdb_client *client, uint32_t node, struct error *error)
 {
 	struct call call = {

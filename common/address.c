@@ -78,13 +78,31 @@ bool address_same_host(const union address *a, const union address *b)
 	return a->v4.sin_addr.s_addr == b->v4.sin_addr.s_addr;
 }
 
+bool address_equal(const union address *a, const union address *b)
+{
+	return address_same_host(a, b) && address_port(a) == address_port(b);
+}
+
+bool address_is_any(const union address *address)
+{
+	return address->any.sa_family == AF_INET6 ? IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr)
+						  : address->v4.sin_addr.s_addr == INADDR_ANY;
+}
+
+bool address_is_loopback(const union address *address)
+{
+	if (address->any.sa_family == AF_INET6) {
+		return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+	}
+	return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
 bool address_is_local(const union address *address)
 {
 	struct ifaddrs *all;
 	bool found = false;
 
-	if (address->any.sa_family == AF_INET &&
-	    ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET) {
+	if (address->any.sa_family == AF_INET && address_is_loopback(address)) {
 		return true;
 	}
 	if (getifaddrs(&all) != 0) {

@@ -27,6 +27,13 @@ uint16_t address_port(const union address *address);
 union address address_with_port(const union address *address, uint16_t port);
 bool address_same_host(const union address *a, const union address *b);
 
+/* The same host and the same port. */
+bool address_equal(const union address *a, const union address *b);
+
+/* 0.0.0.0 or ::, which stand for no host. */
+bool address_is_any(const union address *address);
+bool address_is_loopback(const union address *address);
+
 /* Orders hosts: IPv4 before IPv6, then by number. Ports do not count. */
 int address_compare(const union address *a, const union address *b);
 

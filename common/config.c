@@ -1,218 +1,133 @@
-#include "common/config.h"
+#include "common/config_private.h"
 
-#include <errno.h>
-#include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-
-#include "common/ini.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "common/util.h"
-
-/* Stores `value` in `field`. Returns NULL, or what was expected instead. */
-typedef const char *(*parse_fn)(struct config *config, char *value, void *field);
-
-static const char *parse_text(struct config *config, char *value, void *field)
-{
-	const char **text = field;
-
-	*text = talloc_strdup(config, value);
-	return *text != NULL ? NULL : "enough memory";
-}
-
-static const char *parse_directory(struct config *config, char *value, void *field)
-{
-	struct stat info;
-
-	if (stat(value, &info) != 0 || !S_ISDIR(info.st_mode)) {
-		return "a directory that exists";
-	}
-	return parse_text(config, value, field);
-}
-
-static const char *parse_log_location(struct config *config, char *value, void *field)
-{
-	if (!log_location_is_valid(value)) {
-		return "file:PATH, syslog, syslog:nonblocking, syslog:udp or syslog:udp-rfc5424";
-	}
-	return parse_text(config, value, field);
-}
-
-/* A # cannot be part of the values below, so there it starts a comment. */
-
-static const char *parse_bool(UNUSED struct config *config, char *value, void *field)
-{
-	bool *flag = field;
-
-	value = text_cut_comment(value);
-	*flag = strcasecmp(value, "true") == 0 || strcasecmp(value, "yes") == 0;
-	if (!*flag && strcasecmp(value, "false") != 0 && strcasecmp(value, "no") != 0) {
-		return "true, yes, false or no";
-	}
-	return NULL;
-}
-
-static const char *parse_number(UNUSED struct config *config, char *value, void *field)
-{
-	uint64_t number;
-
-	if (!text_to_number(text_cut_comment(value), INT32_MAX, &number)) {
-		return "a whole number that is not negative";
-	}
-	*(uint32_t *)field = number;
-	return NULL;
-}
-
-static const char *parse_positive(struct config *config, char *value, void *field)
-{
-	if (parse_number(config, value, field) != NULL || *(uint32_t *)field == 0) {
-		return "a whole number above 0";
-	}
-	return NULL;
-}
-
-static const char *parse_timeout(UNUSED struct config *config, char *value, void *field)
-{
-	char *unit;
-	double number = strtod(text_cut_comment(value), &unit);
-	double scale = strcasecmp(text_trim(unit), "s") == 0
-			       ? 1000
-			       : strcasecmp(text_trim(unit), "ms") == 0;
-
-	if (!(number * scale >= 100 && number * scale <= 600000)) {
-		return "a time from 100ms to 600s with its unit, such as 2s or 300ms";
-	}
-	*(uint32_t *)field = (uint32_t)(number * scale);
-	return NULL;
-}
-
-static const char *parse_level(UNUSED struct config *config, char *value, void *field)
-{
-	if (!log_level_parse(text_cut_comment(value), field)) {
-		return "ERROR, WARNING, NOTICE, INFO or DEBUG";
-	}
-	return NULL;
-}
-
-static const char *parse_address(UNUSED struct config *config, char *value, void *field)
-{
-	if (address_parse(text_cut_comment(value), 0, field) != 0) {
-		return "an IPv4 or IPv6 address";
-	}
-	return NULL;
-}
-
-static const char *parse_links(UNUSED struct config *config, char *value, void *field)
-{
-	const char *expected = "tcp, ib, or both in order of preference";
-	struct link_kinds *links = field;
-	char *rest = NULL;
-
-	links->count = 0;
-	for (char *name = strtok_r(text_cut_comment(value), ", ", &rest); name != NULL;
-	     name = strtok_r(NULL, ", ", &rest)) {
-		enum link_kind kind = strcasecmp(name, "ib") == 0 ? LINK_IB : LINK_TCP;
-
-		if ((kind == LINK_TCP && strcasecmp(name, "tcp") != 0) ||
-		    links->count == LINK_KINDS || (links->count > 0 && links->kinds[0] == kind)) {
-			return expected;
-		}
-		links->kinds[links->count++] = kind;
-	}
-	return links->count > 0 ? NULL : expected;
-}
 
 #define FIELD(name) offsetof(struct config, name)
 
-static const struct option {
-	const char *section;
-	const char *key;
-	parse_fn parse;
-	size_t offset;
-} options[] = {
-	{ "logging", "location", parse_log_location, FIELD(log_location) },
-	{ "logging", "log level", parse_level, FIELD(log_level) },
-	{ "cluster", "node address", parse_address, FIELD(node_address) },
-	{ "cluster", "links", parse_links, FIELD(links) },
-	{ "cluster", "transport", parse_links, FIELD(transport) },
-	{ "cluster", "cluster lock", parse_text, FIELD(cluster_lock) },
-	{ "cluster", "recovery lock", parse_text, FIELD(recovery_lock) },
-	{ "cluster", "cluster lock note", parse_text, FIELD(lock_note) },
-	{ "cluster", "failure timeout", parse_timeout, FIELD(failure_timeout_ms) },
-	{ "cluster", "nodes list", parse_text, FIELD(nodes_list) },
-	{ "cluster", "leader timeout", parse_positive, FIELD(leader_timeout_s) },
-	{ "cluster", "leader capability", parse_bool, FIELD(leader_capability) },
-	{ "database", "volatile database directory", parse_directory, FIELD(volatile_directory) },
-	{ "database", "persistent database directory", parse_directory,
-	  FIELD(persistent_directory) },
-	{ "database", "state database directory", parse_directory, FIELD(state_directory) },
-	{ "database", "tdb mutexes", parse_bool, FIELD(tdb_mutexes) },
-	{ "database", "lock debug script", parse_text, FIELD(lock_debug_script) },
-	{ "event", "debug script", parse_text, FIELD(event_debug_script) },
-	{ "failover", "disabled", parse_bool, FIELD(failover_disabled) },
-	{ "failover", "shutdown failover timeout", parse_number,
-	  FIELD(shutdown_failover_timeout_s) },
-	{ "failover", "shutdown extra timeout", parse_number, FIELD(shutdown_extra_timeout_s) },
-	{ "legacy", "realtime scheduling", parse_bool, FIELD(realtime_scheduling) },
-	{ "legacy", "lmaster capability", parse_bool, FIELD(lmaster_capability) },
-	{ "legacy", "start as stopped", parse_bool, FIELD(start_as_stopped) },
-	{ "legacy", "start as disabled", parse_bool, FIELD(start_as_disabled) },
-	{ "legacy", "script log level", parse_level, FIELD(script_log_level) },
+const struct option config_options[] = {
+	{ "logging", "location", &kind_location, FIELD(log_location), SCOPE_OWN, NULL },
+	{ "logging", "log level", &kind_level, FIELD(log_level), SCOPE_OWN, NULL },
+	{ "cluster", "node address", &kind_host, FIELD(node_address), SCOPE_OWN, "" },
+	{ "cluster", "links", &kind_links, FIELD(links), SCOPE_COMMON, NULL },
+	{ "cluster", "transport", &kind_links, FIELD(transport), SCOPE_OLD_NAME, NULL },
+	{ "cluster", "cluster lock", &kind_text, FIELD(cluster_lock), SCOPE_BINDING,
+	  "lock reclock mutex" },
+	{ "cluster", "recovery lock", &kind_text, FIELD(recovery_lock), SCOPE_OLD_NAME, "" },
+	{ "cluster", "cluster lock note", &kind_text, FIELD(lock_note), SCOPE_BINDING, "note" },
+	{ "cluster", "failure timeout", &kind_timeout, FIELD(failure_timeout_ms), SCOPE_BINDING,
+	  "" },
+	{ "cluster", "nodes list", &kind_source, FIELD(nodes_list), SCOPE_OWN, "nodes" },
+	{ "cluster", "leader timeout", &kind_positive, FIELD(leader_timeout_s), SCOPE_OWN, NULL },
+	{ "cluster", "leader capability", &kind_bool, FIELD(leader_capability), SCOPE_OWN, NULL },
+	{ "database", "volatile database directory", &kind_directory, FIELD(volatile_directory),
+	  SCOPE_OWN, "volatile" },
+	{ "database", "persistent database directory", &kind_directory, FIELD(persistent_directory),
+	  SCOPE_OWN, "persistent" },
+	{ "database", "state database directory", &kind_directory, FIELD(state_directory),
+	  SCOPE_OWN, "state" },
+	{ "database", "tdb mutexes", &kind_bool, FIELD(tdb_mutexes), SCOPE_OWN, NULL },
+	{ "database", "lock debug script", &kind_script, FIELD(lock_debug_script), SCOPE_OWN,
+	  NULL },
+	{ "event", "debug script", &kind_script, FIELD(event_debug_script), SCOPE_OWN, NULL },
+	{ "failover", "disabled", &kind_bool, FIELD(failover_disabled), SCOPE_COMMON, "" },
+	{ "failover", "shutdown failover timeout", &kind_number, FIELD(shutdown_failover_timeout_s),
+	  SCOPE_OWN, NULL },
+	{ "failover", "shutdown extra timeout", &kind_number, FIELD(shutdown_extra_timeout_s),
+	  SCOPE_OWN, NULL },
+	{ "legacy", "realtime scheduling", &kind_bool, FIELD(realtime_scheduling), SCOPE_OWN,
+	  NULL },
+	{ "legacy", "lmaster capability", &kind_bool, FIELD(lmaster_capability), SCOPE_OWN, NULL },
+	{ "legacy", "start as stopped", &kind_bool, FIELD(start_as_stopped), SCOPE_OWN, NULL },
+	{ "legacy", "start as disabled", &kind_bool, FIELD(start_as_disabled), SCOPE_OWN, NULL },
+	{ "legacy", "script log level", &kind_level, FIELD(script_log_level), SCOPE_OWN, NULL },
 };
 
-__attribute__((format(printf, 3, 4))) static int warn(struct config *config, struct error *error,
-						      const char *format, ...)
-{
-	size_t count = talloc_array_length(config->warnings);
-	const char **warnings = talloc_realloc(config, config->warnings, const char *, count + 1);
-	va_list args;
+struct reading {
+	struct config *config;
+	unsigned set_on_line[OPTION_COUNT];
+	struct suspects suspects;
+};
 
-	if (warnings == NULL) {
-		return error_no_memory(error);
+/* In a path or command, only a # or ; that begins a word can be meant as a comment. */
+static char *find_comment(char *value)
+{
+	for (char *c = value; (c = strpbrk(c, "#;")) != NULL; c++) {
+		if (c > value && c[-1] == ' ') {
+			return c;
+		}
 	}
-	config->warnings = warnings;
-	va_start(args, format);
-	warnings[count] = talloc_vasprintf(config, format, args);
-	va_end(args);
-	return warnings[count] != NULL ? 0 : error_no_memory(error);
+	return NULL;
 }
 
-static int apply(const struct option *option, struct config *config, char *value,
-		 struct error *error)
+static char *drop_comment(const struct option *option, const struct config *config,
+			  const struct ini_entry *entry)
 {
+	char *comment = find_comment(entry->value);
+
+	if (option->kind->is_literal != NULL && option->kind->is_literal(config, entry->value)) {
+		if (comment != NULL) {
+			place_warning(
+				&entry->place,
+				"\"%s\" counts as part of \"%s\"; if it is a comment, give it "
+				"a line of its own",
+				comment, option->key);
+		}
+		return entry->value;
+	}
+	text_cut_comment(option->kind->is_literal != NULL && comment != NULL ? comment
+									     : entry->value);
+	return text_trim(entry->value);
+}
+
+static void apply(const struct option *option, struct config *config, const struct ini_entry *entry)
+{
+	char *value = drop_comment(option, config, entry);
+	struct error written;
 	const char *expected;
 
 	if (value[0] == '\0') {
-		return error_set(error, EINVAL, "\"%s\" has no value", option->key);
+		place_error(&entry->place, "\"%s\" has no value", option->key);
+		return;
 	}
 	/* Before the parser takes the value apart. */
-	error_format(error, "invalid value \"%s\" for \"%s\"", value, option->key);
-	expected = option->parse(config, value, (char *)config + option->offset);
+	error_format(&written, "%s", value);
+	expected = option->kind->parse(config, value, (char *)config + option->offset);
 	if (expected != NULL) {
-		struct error problem = *error;
-
-		return error_set(error, EINVAL, "%s: expected %s", problem.text, expected);
+		place_error(&entry->place, "invalid value \"%s\" for \"%s\": expected %s",
+			    written.text, option->key, expected);
 	}
-	return 0;
 }
 
-static int on_entry(void *arg, const struct ini_entry *entry, struct error *error)
+static void on_entry(void *arg, const struct ini_entry *entry)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
-		if (strcasecmp(entry->section, options[i].section) == 0 &&
-		    strcasecmp(entry->key, options[i].key) == 0) {
-			return apply(&options[i], arg, entry->value, error);
+	struct reading *reading = arg;
+
+	if (entry->key == NULL) {
+		config_unknown_section(entry);
+		return;
+	}
+	for (size_t i = 0; i < OPTION_COUNT; i++) {
+		const struct option *option = &config_options[i];
+
+		if (strcasecmp(entry->section, option->section) == 0 &&
+		    strcasecmp(entry->key, option->key) == 0) {
+			if (reading->set_on_line[i] != 0) {
+				place_warning(&entry->place, "this \"%s\" replaces that of line %u",
+					      option->key, reading->set_on_line[i]);
+			}
+			reading->set_on_line[i] = entry->place.line;
+			apply(option, reading->config, entry);
+			return;
 		}
 	}
-	return warn(arg, error, "%s:%u: ignoring the unknown key \"%s\" in [%s]", entry->path,
-		    entry->line, entry->key, entry->section);
+	config_unknown_key(entry, &reading->suspects);
 }
 
-static int set_defaults(struct config *config, const struct paths *paths, struct error *error)
+static bool set_defaults(struct config *config, const struct paths *paths)
 {
 	*config = (struct config){
+		.etc = talloc_strdup(config, paths->etc),
 		.log_location = "file:/var/log/ctdb/log.ctdb",
 		.log_level = LEVEL_NOTICE,
 		.nodes_list = talloc_asprintf(config, "%s/nodes", paths->etc),
@@ -228,78 +143,128 @@ static int set_defaults(struct config *config, const struct paths *paths, struct
 		.lmaster_capability = true,
 		.script_log_level = LEVEL_ERROR,
 	};
-	if (config->nodes_list == NULL || config->volatile_directory == NULL ||
-	    config->persistent_directory == NULL || config->state_directory == NULL) {
-		return error_no_memory(error);
-	}
-	return 0;
+	return config->etc != NULL && config->nodes_list != NULL &&
+	       config->volatile_directory != NULL && config->persistent_directory != NULL &&
+	       config->state_directory != NULL;
 }
 
-static int resolve_old_names(struct config *config, const char *path, struct error *error)
+static void resolve_old_names(struct config *config, const struct place *place)
 {
 	const struct link_kinds tcp = { .count = 1, .kinds = { LINK_TCP } };
-	bool has_links = config->links.count > 0;
 
 	if (config->cluster_lock == NULL) {
 		config->cluster_lock = config->recovery_lock;
+	} else if (config->recovery_lock != NULL &&
+		   strcmp(config->recovery_lock, config->cluster_lock) != 0) {
+		place_warning(place, "\"cluster lock\" is set, so \"recovery lock\" is ignored");
 	}
-	if (!has_links) {
+	if (config->transport.count > 0 && config->links.count > 0) {
+		place_warning(place, "\"links\" is set, so \"transport\" is ignored");
+	} else if (config->transport.count > 0) {
+		place_warning(place, "write \"links\" instead of \"transport\": Debian's event "
+				     "scripts fail on any transport but tcp");
+	}
+	if (config->links.count == 0) {
 		config->links = config->transport.count > 0 ? config->transport : tcp;
 	}
-	if (config->transport.count == 0) {
-		return 0;
-	}
-	if (has_links) {
-		return warn(config, error, "%s: \"links\" is set, so \"transport\" is ignored",
-			    path);
-	}
-	return warn(config, error,
-		    "%s: write \"links\" instead of \"transport\": Debian's event scripts fail on "
-		    "any transport but tcp",
-		    path);
 }
 
-static int place_note(struct config *config, const char *path, struct error *error)
+static void check_suspects(const struct reading *reading, struct place place)
+{
+	for (size_t i = 0; i < OPTION_COUNT; i++) {
+		const struct option *option = &config_options[i];
+		bool is_set = option->offset == FIELD(cluster_lock)
+				      ? reading->config->cluster_lock != NULL
+				      : reading->set_on_line[i] != 0;
+
+		place.line = reading->suspects.lines[i];
+		if (place.line != 0 && !is_set) {
+			place_error(&place,
+				    "it is not safe to ignore this key, which seems to stand for "
+				    "\"%s\" in [%s]",
+				    option->key, option->section);
+		}
+	}
+}
+
+static void settle_lock(struct config *config, const struct place *place)
 {
 	const char *lock = config->cluster_lock;
 
-	if (lock == NULL && config->lock_note != NULL) {
-		return error_set(error, EINVAL,
-				 "%s: \"cluster lock note\" needs a \"cluster lock\"", path);
+	if (lock == NULL) {
+		if (config->lock_note != NULL) {
+			place_error(place, "\"cluster lock note\" needs a \"cluster lock\"");
+		}
+		return;
 	}
-	if (lock == NULL || config->lock_note != NULL) {
-		return 0;
+	if (lock[0] != '!' && lock[0] != '/') {
+		place_warning(place, "the cluster lock %s begins with neither / nor !", lock);
+	}
+	if (config->lock_note != NULL) {
+		return;
 	}
 	if (lock[0] == '!') {
-		return warn(
-			config, error,
-			"%s: without \"cluster lock note\", a node that starts alone cannot tell "
-			"that its data is stale, and failover takes a timeout longer",
-			path);
+		place_warning(place,
+			      "without \"cluster lock note\", a node that starts alone cannot "
+			      "tell that its data is stale, and failover takes a timeout longer");
+	} else if ((config->lock_note = talloc_asprintf(config, "%s.note", lock)) == NULL) {
+		place_error(place, "out of memory");
 	}
-	config->lock_note = talloc_asprintf(config, "%s.note", lock);
-	return config->lock_note != NULL ? 0 : error_no_memory(error);
+}
+
+struct config *config_read(TALLOC_CTX *mem_ctx, const struct paths *paths,
+			   struct findings *findings)
+{
+	const struct place place = { .findings = findings, .path = paths->config };
+	struct reading reading = { .config = talloc(mem_ctx, struct config) };
+
+	if (reading.config == NULL || !set_defaults(reading.config, paths)) {
+		place_error(&place, "out of memory");
+		talloc_free(reading.config);
+		return NULL;
+	}
+	ini_read(paths->config, findings, on_entry, &reading);
+	resolve_old_names(reading.config, &place);
+	check_suspects(&reading, place);
+	settle_lock(reading.config, &place);
+	return reading.config;
 }
 
 int config_load(TALLOC_CTX *mem_ctx, const struct paths *paths, struct config **config,
 		struct error *error)
 {
-	struct config *loaded = talloc(mem_ctx, struct config);
-	int ret = loaded != NULL ? set_defaults(loaded, paths, error) : error_no_memory(error);
+	struct findings findings = { 0 };
 
-	if (ret == 0) {
-		ret = ini_read(paths->config, on_entry, loaded, error);
+	*config = config_read(mem_ctx, paths, &findings);
+	if (findings_settle(&findings, error) != 0) {
+		TALLOC_FREE(*config);
+		return EINVAL;
 	}
-	if (ret == 0) {
-		ret = resolve_old_names(loaded, paths->config, error);
+	return 0;
+}
+
+char *config_script_path(TALLOC_CTX *mem_ctx, const struct config *config, const char *name)
+{
+	return talloc_asprintf(mem_ctx, "%s/%s", config->etc, basename(name));
+}
+
+int config_describe(const struct config *config, config_key_fn fn, void *arg)
+{
+	for (size_t i = 0; i < OPTION_COUNT; i++) {
+		const struct option *option = &config_options[i];
+		char *key = talloc_asprintf(NULL, "[%s] %s", option->section, option->key);
+		const char *value =
+			key != NULL ? option->kind->show(key, (const char *)config + option->offset)
+				    : NULL;
+
+		if (value == NULL) {
+			talloc_free(key);
+			return ENOMEM;
+		}
+		if (option->scope != SCOPE_OLD_NAME) {
+			fn(arg, option->scope, key, value);
+		}
+		talloc_free(key);
 	}
-	if (ret == 0) {
-		ret = place_note(loaded, paths->config, error);
-	}
-	if (ret != 0) {
-		talloc_free(loaded);
-		return ret;
-	}
-	*config = loaded;
 	return 0;
 }

@@ -1,8 +1,11 @@
 /* ctdb.conf. Every key of stock CTDB is read and checked, so that one file suits both. */
 #pragma once
 
-#include "common/address.h"
+#include "common/error.h"
+#include "common/host.h"
 #include "common/paths.h"
+
+struct findings;
 
 enum link_kind {
 	LINK_TCP,
@@ -17,12 +20,14 @@ struct link_kinds {
 };
 
 struct config {
+	const char *etc; /* The directory of the configuration. */
+
 	/* [logging] */
 	const char *log_location;
 	int log_level;
 
 	/* [cluster] */
-	union address node_address; /* AF_UNSPEC unless set. */
+	const struct host *node_address; /* NULL unless set. */
 	struct link_kinds links;
 	struct link_kinds transport;
 	const char *cluster_lock;
@@ -54,14 +59,30 @@ struct config {
 	bool start_as_stopped;
 	bool start_as_disabled;
 	int script_log_level;
-
-	/* What was accepted but deserves a line in the log; a talloc array. */
-	const char **warnings;
 };
 
 /*
- * A missing file gives the defaults. `links` and `cluster_lock` are filled in from their older
- * names. An empty or invalid value is an error that names the line.
+ * A missing file gives the defaults, and so does a bad value. `links` and `cluster_lock` are filled
+ * in from their older names. NULL comes with an error in `findings`.
  */
+struct config *config_read(TALLOC_CTX *mem_ctx, const struct paths *paths,
+			   struct findings *findings);
+
+/* The same, for those who want only the first error. */
 int config_load(TALLOC_CTX *mem_ctx, const struct paths *paths, struct config **config,
 		struct error *error);
+
+/* Where a script of this name is: only its last component counts. NULL without memory. */
+char *config_script_path(TALLOC_CTX *mem_ctx, const struct config *config, const char *name);
+
+enum config_scope {
+	SCOPE_OWN,	/* Each node has its own value. */
+	SCOPE_COMMON,	/* Nodes should not differ. */
+	SCOPE_BINDING,	/* A node that differs is refused. */
+	SCOPE_OLD_NAME, /* Another key has the value. */
+};
+
+/* Gives `fn` each "[section] key", but for old names, with its value. Returns 0 or ENOMEM. */
+typedef void (*config_key_fn)(void *arg, enum config_scope scope, const char *key,
+			      const char *value);
+int config_describe(const struct config *config, config_key_fn fn, void *arg);

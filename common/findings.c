@@ -44,11 +44,6 @@ void place_note(const struct place *place, enum severity severity, const char *f
 	add(place->findings, severity, what);
 }
 
-void findings_add_error(struct findings *findings, const struct error *error)
-{
-	add(findings, SEVERITY_ERROR, *error);
-}
-
 void findings_log_warnings(const struct findings *findings)
 {
 	for (size_t i = 0; i < talloc_array_length(findings->list); i++) {

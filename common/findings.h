@@ -30,7 +30,7 @@ struct findings {
 /* Where a reader is. */
 struct place {
 	struct findings *findings;
-	const char *path; /* NULL if the text names what it is about. */
+	const char *path; /* May be NULL. */
 	unsigned line;	  /* 0 for the whole file. */
 };
 
@@ -40,8 +40,9 @@ void place_note(const struct place *place, enum severity severity, const char *f
 #define place_warning(place, ...) place_note(place, SEVERITY_WARNING, __VA_ARGS__)
 #define place_error(place, ...) place_note(place, SEVERITY_ERROR, __VA_ARGS__)
 
-/* Notes a failure whose text needs no place. */
-void findings_add_error(struct findings *findings, const struct error *error);
+/* For a text that names its own subject. */
+#define findings_warning(all, ...) place_warning(&(struct place){ .findings = (all) }, __VA_ARGS__)
+#define findings_error(all, ...) place_error(&(struct place){ .findings = (all) }, __VA_ARGS__)
 
 void findings_log_warnings(const struct findings *findings);
 

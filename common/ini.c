@@ -39,43 +39,43 @@ static void join_continuations(char *line, char **rest, unsigned *lines_read)
 	}
 }
 
-static int parse_line(char *line, struct ini_entry *entry, ini_entry_fn fn, void *arg,
-		      struct error *error)
+static void parse_line(char *line, struct ini_entry *entry, ini_entry_fn fn, void *arg)
 {
 	char *separator = strchr(line, line[0] == '[' ? ']' : '=');
 
 	if (separator == NULL || separator == line) {
-		return error_set(error, EINVAL,
-				 "expected \"[section]\" or \"key = value\", not \"%s\"", line);
+		place_error(&entry->place, "expected \"[section]\" or \"key = value\", not \"%s\"",
+			    line);
+		return;
 	}
 	*separator = '\0';
-	if (line[0] == '[') {
-		const char *rest = text_trim(separator + 1);
-
-		entry->section = text_trim(line + 1);
-		if (rest[0] != '\0' && rest[0] != '#' && rest[0] != ';') {
-			return error_set(error, EINVAL, "\"%s\" needs a line of its own", rest);
-		}
-		return 0;
-	}
-	entry->key = text_trim(line);
 	entry->value = text_trim(separator + 1);
-	return fn(arg, entry, error);
+	if (line[0] != '[') {
+		entry->key = text_trim(line);
+	} else {
+		entry->key = NULL;
+		entry->section = text_trim(line + 1);
+		if (text_cut_comment(entry->value)[0] != '\0') {
+			place_error(&entry->place, "\"%s\" needs a line of its own", entry->value);
+		}
+	}
+	fn(arg, entry);
 }
 
-int ini_read(const char *path, ini_entry_fn fn, void *arg, struct error *error)
+void ini_read(const char *path, struct findings *findings, ini_entry_fn fn, void *arg)
 {
-	struct ini_entry entry = { .path = path, .section = "" };
+	struct ini_entry entry = { .place = { .findings = findings, .path = path }, .section = "" };
 	char *text = NULL, *rest, *line;
 	unsigned lines_read = 0;
-	int ret = text_read_file(NULL, path, &text, error);
+	struct error error;
+	int ret = text_read_file(NULL, path, &text, &error);
 
-	if (ret != 0) {
-		return ret == ENOENT ? 0 : ret;
+	if (ret != 0 && ret != ENOENT) {
+		findings_error(findings, "%s", error.text);
 	}
 	rest = text;
-	while (ret == 0 && (line = text_next_line(&rest)) != NULL) {
-		entry.line = ++lines_read;
+	while ((line = text_next_line(&rest)) != NULL) {
+		entry.place.line = ++lines_read;
 		if (line[0] == '#' || line[0] == ';') {
 			continue;
 		}
@@ -83,9 +83,8 @@ int ini_read(const char *path, ini_entry_fn fn, void *arg, struct error *error)
 		collapse_blanks(line);
 		line = text_trim(line);
 		if (line[0] != '\0') {
-			ret = parse_line(line, &entry, fn, arg, error);
+			parse_line(line, &entry, fn, arg);
 		}
 	}
 	talloc_free(text);
-	return ret == 0 ? 0 : error_prefix(error, ret, "%s:%u", path, entry.line);
 }

@@ -4,20 +4,16 @@
  */
 #pragma once
 
-#include <talloc.h>
-
-#include "common/error.h"
+#include "common/findings.h"
 
 struct ini_entry {
-	const char *path;
-	unsigned line;
+	struct place place;
 	const char *section; /* Empty before the first. */
-	const char *key;
-	char *value; /* The callback may change it in place. */
+	const char *key;     /* NULL for the heading of a section. */
+	char *value;	     /* The callback may change it in place. */
 };
 
-/* A callback that fails ends the reading; its error is given the file's name and the line. */
-typedef int (*ini_entry_fn)(void *arg, const struct ini_entry *entry, struct error *error);
+typedef void (*ini_entry_fn)(void *arg, const struct ini_entry *entry);
 
-/* A file that does not exist counts as empty. */
-int ini_read(const char *path, ini_entry_fn fn, void *arg, struct error *error);
+/* A file that does not exist counts as empty. A bad line is noted and skipped. */
+void ini_read(const char *path, struct findings *findings, ini_entry_fn fn, void *arg);

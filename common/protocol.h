@@ -141,7 +141,7 @@ enum ctdb_control {
 	CTDB_CONTROL_GET_SCRIPT_STATUS = 1002,
 	CTDB_CONTROL_GET_LOCKS = 1003,
 	CTDB_CONTROL_GET_HISTORY = 1004,
-	CTDB_CONTROL_GET_SETTINGS = 1005,
+	CTDB_CONTROL_GET_SETTINGS = 1005, /* Gives the text of common/settings.h. */
 };
 
 /* The functions of a call. */

@@ -1,21 +1,13 @@
 #include "common/public_addresses.h"
 
 #include <ctype.h>
-#include <stdlib.h>
+#include <search.h>
 
+#include "common/findings.h"
 #include "common/nodes.h"
 #include "common/text.h"
 
 #define BLANKS " \t"
-
-/* Leading zeros do not make these octal. */
-static bool parse_decimal(const char *text, uint32_t *number)
-{
-	size_t digits = strspn(text, "0123456789");
-
-	*number = strtoul(text, NULL, 10);
-	return digits > 0 && digits < 10 && text[digits] == '\0';
-}
 
 static int add_iface(struct public_address *made, const char *name, size_t length,
 		     struct error *error)
@@ -50,10 +42,9 @@ static int add_iface(struct public_address *made, const char *name, size_t lengt
 static bool is_unicast(const union address *address)
 {
 	if (address->any.sa_family == AF_INET6) {
-		return !IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr) &&
-		       !IN6_IS_ADDR_MULTICAST(&address->v6.sin6_addr);
+		return !IN6_IS_ADDR_MULTICAST(&address->v6.sin6_addr);
 	}
-	return address->any.sa_family == AF_INET && address->v4.sin_addr.s_addr != INADDR_ANY &&
+	return address->any.sa_family == AF_INET &&
 	       address->v4.sin_addr.s_addr != INADDR_BROADCAST &&
 	       !IN_MULTICAST(ntohl(address->v4.sin_addr.s_addr));
 }
@@ -65,7 +56,7 @@ int public_address_make(const union address *address, uint32_t bits, const char 
 	uint32_t max_bits = host.any.sa_family == AF_INET6 ? 128 : 32;
 
 	*made = (struct public_address){ .address = address_with_port(&host, 0), .bits = bits };
-	if (!is_unicast(&host)) {
+	if (address_is_any(&host) || !is_unicast(&host)) {
 		return error_set(error, EINVAL, "%s cannot be the address of a host",
 				 address_host(&host).text);
 	}
@@ -96,7 +87,7 @@ int public_address_parse(const char *prefix, const char *ifaces, struct public_a
 	uint32_t bits;
 
 	memcpy(host, prefix, length < sizeof(host) ? length : 0);
-	if (prefix[length] != '/' || !parse_decimal(prefix + length + 1, &bits) ||
+	if (prefix[length] != '/' || !text_to_decimal(prefix + length + 1, UINT32_MAX, &bits) ||
 	    address_parse(host, 0, &address) != 0) {
 		return error_set(error, EINVAL,
 				 "expected ADDRESS/BITS, such as 192.0.2.1/24, not \"%s\"", prefix);
@@ -143,30 +134,38 @@ static int parse_home(const char *first, const char *second, void *row, struct e
 	if (address_parse(first, 0, &home->address) != 0) {
 		return error_set(error, EINVAL, "\"%s\" is not an IPv4 or IPv6 address", first);
 	}
-	if (!parse_decimal(second, &home->pnn) || home->pnn >= MAX_NODES) {
+	if (!text_to_decimal(second, MAX_NODES - 1, &home->pnn)) {
 		return error_set(error, EINVAL, "expected a node's number below %d, not \"%s\"",
 				 MAX_NODES, second);
 	}
 	return 0;
 }
 
-/* Fills in the row after the first `count`, and says whether it is good. */
-static bool read_row(const struct table *table, char *line, char *rows, size_t count,
+static int compare_rows(const void *a, const void *b)
+{
+	return address_compare(a, b);
+}
+
+static void leave_row(UNUSED void *row)
+{
+}
+
+/* Says whether the row is good. `seen` is a search tree of those that were. */
+static bool read_row(const struct table *table, char *line, void *row, void **seen,
 		     const struct place *place)
 {
 	const char *first = next_word(&line), *second = next_word(&line);
-	void *row = rows + count * table->row_size;
 	struct error error;
+	void **earliest;
 
 	if (table->parse(first, second, row, &error) != 0) {
 		place_error(place, "%s", error.text);
 		return false;
 	}
-	for (size_t i = 0; i < count; i++) {
-		if (address_same_host((void *)(rows + i * table->row_size), row)) {
-			place_error(place, "%s is listed twice", address_host(row).text);
-			return false;
-		}
+	earliest = tsearch(row, seen, compare_rows);
+	if (earliest != NULL && *earliest != row) {
+		place_error(place, "%s is listed twice", address_host(row).text);
+		return false;
 	}
 	if (line[0] != '\0') {
 		place_warning(place, "ignoring \"%s\" after \"%s\"", line, second);
@@ -176,6 +175,7 @@ static bool read_row(const struct table *table, char *line, char *rows, size_t c
 
 static size_t read_rows(const struct table *table, char *text, char *rows, struct place *place)
 {
+	void *seen = NULL;
 	size_t count = 0;
 	char *line;
 
@@ -188,8 +188,9 @@ static size_t read_rows(const struct table *table, char *text, char *rows, struc
 			place_error(place, "more than %d addresses", MAX_PUBLIC_ADDRESSES);
 			break;
 		}
-		count += read_row(table, line, rows, count, place);
+		count += read_row(table, line, rows + count * table->row_size, &seen, place);
 	}
+	tdestroy(seen, leave_row);
 	return count;
 }
 
@@ -205,14 +206,13 @@ static void *read_table(TALLOC_CTX *mem_ctx, const char *etc, const struct table
 		int ret = text_read_file(rows, place.path, &text, &error);
 
 		if (ret != 0 && ret != ENOENT) {
-			findings_add_error(findings, &error);
+			findings_error(findings, "%s", error.text);
 		}
 		list = talloc_memdup(mem_ctx, rows,
 				     read_rows(table, text, rows, &place) * table->row_size);
 	}
 	if (list == NULL) {
-		error_no_memory(&error);
-		findings_add_error(findings, &error);
+		findings_error(findings, "out of memory");
 	}
 	talloc_free(rows);
 	return list;
@@ -234,41 +234,28 @@ struct home_node *home_nodes_read(TALLOC_CTX *mem_ctx, const char *etc, struct f
 	return read_table(mem_ctx, etc, &table, findings);
 }
 
-/* Frees `list` after an error. */
-static int settle(struct findings *findings, void *list, struct error *error)
-{
-	int ret;
-
-	findings_log_warnings(findings);
-	ret = findings_settle(findings, error);
-	if (ret != 0) {
-		talloc_free(list);
-	}
-	return ret;
-}
-
 int public_addresses_load(TALLOC_CTX *mem_ctx, const char *etc, struct public_address **list,
 			  struct error *error)
 {
 	struct findings findings = { 0 };
-	struct public_address *read = public_addresses_read(mem_ctx, etc, &findings);
-	int ret = settle(&findings, read, error);
 
-	if (ret == 0) {
-		*list = read;
+	*list = public_addresses_read(mem_ctx, etc, &findings);
+	if (findings_settle(&findings, error) != 0) {
+		TALLOC_FREE(*list);
+		return EINVAL;
 	}
-	return ret;
+	return 0;
 }
 
 int home_nodes_load(TALLOC_CTX *mem_ctx, const char *etc, struct home_node **list,
 		    struct error *error)
 {
 	struct findings findings = { 0 };
-	struct home_node *read = home_nodes_read(mem_ctx, etc, &findings);
-	int ret = settle(&findings, read, error);
 
-	if (ret == 0) {
-		*list = read;
+	*list = home_nodes_read(mem_ctx, etc, &findings);
+	if (findings_settle(&findings, error) != 0) {
+		TALLOC_FREE(*list);
+		return EINVAL;
 	}
-	return ret;
+	return 0;
 }

@@ -4,7 +4,9 @@
 #include <talloc.h>
 
 #include "common/address.h"
-#include "common/findings.h"
+#include "common/error.h"
+
+struct findings;
 
 #define MAX_PUBLIC_ADDRESSES 16384
 #define MAX_ADDRESS_IFACES 16

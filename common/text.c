@@ -28,48 +28,75 @@ int text_read_more(int fd, const char *name, struct text_buffer *buffer, struct 
 	return got < 0 ? error_system(error, "cannot read %s", name) : 0;
 }
 
-int text_finish(TALLOC_CTX *mem_ctx, const char *name, struct text_buffer *buffer, char **text,
-		struct error *error)
+bool text_has_mark(const char *text)
 {
-	size_t mark = strlen(BYTE_ORDER_MARK);
-	char *data = buffer->data;
+	return strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0;
+}
 
-	if (memchr(data, '\0', buffer->size) != NULL) {
+static int copy_out(TALLOC_CTX *mem_ctx, const char *name, const struct text_buffer *buffer,
+		    char **text, struct error *error)
+{
+	if (memchr(buffer->data, '\0', buffer->size) != NULL) {
 		return error_set(error, EINVAL, "%s holds NUL bytes; save it as UTF-8, not UTF-16",
 				 name);
 	}
-	data[buffer->size] = '\0';
-	for (char *c = data; (c = strchr(c, '\r')) != NULL; c++) {
-		*c = c[1] == '\n' ? ' ' : '\n';
-	}
-	*text = talloc_strdup(mem_ctx,
-			      data + (strncmp(data, BYTE_ORDER_MARK, mark) == 0 ? mark : 0));
+	*text = talloc_strndup(mem_ctx, buffer->data, buffer->size);
 	return *text != NULL ? 0 : error_no_memory(error);
 }
 
+/* Passes `ret` on, and leaves `*text` alone after a failure. */
+static int tidy(int ret, char **text)
+{
+	char *out = ret == 0 ? *text : NULL;
+
+	if (out == NULL) {
+		return ret;
+	}
+	for (const char *c = out + (text_has_mark(out) ? strlen(BYTE_ORDER_MARK) : 0); *c != '\0';
+	     c++) {
+		if (c[0] != '\r') {
+			*out++ = c[0];
+		} else if (c[1] != '\n') {
+			*out++ = '\n';
+		}
+	}
+	*out = '\0';
+	return 0;
+}
+
+int text_finish(TALLOC_CTX *mem_ctx, const char *name, struct text_buffer *buffer, char **text,
+		struct error *error)
+{
+	return tidy(copy_out(mem_ctx, name, buffer, text, error), text);
+}
+
 /* Closes `fd`. */
-static int read_text(TALLOC_CTX *mem_ctx, int fd, const char *name, char **text,
-		     struct error *error)
+static int read_all(TALLOC_CTX *mem_ctx, int fd, const char *name, char **text, struct error *error)
 {
 	struct text_buffer *buffer = talloc_zero(mem_ctx, struct text_buffer);
 	int ret = buffer != NULL ? text_read_more(fd, name, buffer, error) : error_no_memory(error);
 
 	close(fd);
 	if (ret == 0) {
-		ret = text_finish(mem_ctx, name, buffer, text, error);
+		ret = copy_out(mem_ctx, name, buffer, text, error);
 	}
 	talloc_free(buffer);
 	return ret;
 }
 
-int text_read_file(TALLOC_CTX *mem_ctx, const char *path, char **text, struct error *error)
+int text_read_verbatim(TALLOC_CTX *mem_ctx, const char *path, char **text, struct error *error)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0) {
 		return error_system(error, "cannot open %s", path);
 	}
-	return read_text(mem_ctx, fd, path, text, error);
+	return read_all(mem_ctx, fd, path, text, error);
+}
+
+int text_read_file(TALLOC_CTX *mem_ctx, const char *path, char **text, struct error *error)
+{
+	return tidy(text_read_verbatim(mem_ctx, path, text, error), text);
 }
 
 char **text_split_words(TALLOC_CTX *mem_ctx, char *text)
@@ -86,63 +113,87 @@ char **text_split_words(TALLOC_CTX *mem_ctx, char *text)
 	return words;
 }
 
-static int spawn_with_output(const char *command, const posix_spawnattr_t *attributes, int output,
-			     pid_t *pid)
+/* Sends the descriptors from standard output up to `last_fd` to `output`. */
+static int spawn_with_output(char *const *argv, const posix_spawnattr_t *attributes, int output,
+			     int last_fd, pid_t *pid)
 {
-	char *copy = talloc_strdup(NULL, command);
-	char **words = copy != NULL ? text_split_words(copy, copy) : NULL;
 	posix_spawn_file_actions_t actions;
-	int ret = ENOMEM;
+	int ret = argv[0] != NULL ? posix_spawn_file_actions_init(&actions) : ENOENT;
 
-	if (words != NULL && posix_spawn_file_actions_init(&actions) == 0) {
-		ret = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-		if (ret == 0) {
-			ret = words[0] != NULL ? posix_spawnp(pid, words[0], &actions, attributes,
-							      words, environ)
-					       : ENOENT;
-		}
-		posix_spawn_file_actions_destroy(&actions);
+	if (ret != 0) {
+		return ret;
 	}
-	talloc_free(copy);
+	for (int fd = STDOUT_FILENO; fd <= last_fd && ret == 0; fd++) {
+		ret = posix_spawn_file_actions_adddup2(&actions, output, fd);
+	}
+	if (ret == 0) {
+		ret = posix_spawnp(pid, argv[0], &actions, attributes, argv, environ);
+	}
+	posix_spawn_file_actions_destroy(&actions);
 	return ret;
 }
 
-int text_spawn(const char *command, const posix_spawnattr_t *attributes, pid_t *pid, int *output,
-	       struct error *error)
+static int spawn(const char *name, char *const *argv, const posix_spawnattr_t *attributes,
+		 int last_fd, pid_t *pid, int *output, struct error *error)
 {
 	int ends[2], ret;
 
 	if (pipe2(ends, O_CLOEXEC) != 0) {
-		return error_system(error, "cannot run \"%s\"", command);
+		return error_system(error, "cannot run \"%s\"", name);
 	}
-	ret = spawn_with_output(command, attributes, ends[1], pid);
+	ret = spawn_with_output(argv, attributes, ends[1], last_fd, pid);
 	close(ends[1]);
 	if (ret != 0) {
 		close(ends[0]);
-		return error_set(error, ret, "cannot run \"%s\": %s", command, strerror(ret));
+		return error_set(error, ret, "cannot run \"%s\": %s", name, strerror(ret));
 	}
 	*output = ends[0];
 	return 0;
 }
 
-int text_read_command(TALLOC_CTX *mem_ctx, const char *command, char **text, struct error *error)
+int text_spawn(const char *command, const posix_spawnattr_t *attributes, pid_t *pid, int *output,
+	       struct error *error)
 {
-	int output = -1, status;
-	pid_t pid = 0;
-	int ret = text_spawn(command, NULL, &pid, &output, error);
+	char *copy = talloc_strdup(NULL, command);
+	char **words = copy != NULL ? text_split_words(copy, copy) : NULL;
+	int ret = words != NULL
+			  ? spawn(command, words, attributes, STDOUT_FILENO, pid, output, error)
+			  : error_no_memory(error);
 
-	if (ret != 0) {
-		return ret;
-	}
-	ret = read_text(mem_ctx, output, command, text, error);
+	talloc_free(copy);
+	return ret;
+}
+
+static int collect(TALLOC_CTX *mem_ctx, const char *name, pid_t pid, int output, char **text,
+		   struct error *error)
+{
+	int status, ret = tidy(read_all(mem_ctx, output, name, text, error), text);
+
 	if (ret != 0) {
 		kill(pid, SIGKILL);
 	}
 	if ((TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) != pid || status != 0) && ret == 0) {
-		TALLOC_FREE(*text);
-		return error_set(error, EIO, "the command \"%s\" failed", command);
+		return error_set(error, EIO, "the command \"%s\" failed", name);
 	}
 	return ret;
+}
+
+int text_read_command(TALLOC_CTX *mem_ctx, const char *command, char **text, struct error *error)
+{
+	int output = -1;
+	pid_t pid = 0;
+	int ret = text_spawn(command, NULL, &pid, &output, error);
+
+	return ret != 0 ? ret : collect(mem_ctx, command, pid, output, text, error);
+}
+
+int text_run(TALLOC_CTX *mem_ctx, const char *const *argv, char **text, struct error *error)
+{
+	int output = -1;
+	pid_t pid = 0;
+	int ret = spawn(argv[0], (char *const *)argv, NULL, STDERR_FILENO, &pid, &output, error);
+
+	return ret != 0 ? ret : collect(mem_ctx, argv[0], pid, output, text, error);
 }
 
 char *text_next_line(char **rest)
@@ -181,6 +232,15 @@ bool text_to_number(const char *text, uint64_t max, uint64_t *number)
 	errno = 0;
 	*number = strtoull(text, &end, 0);
 	return errno == 0 && *end == '\0' && *number <= max;
+}
+
+bool text_to_decimal(const char *text, uint32_t max, uint32_t *number)
+{
+	size_t digits = strspn(text, "0123456789");
+	uint64_t value = strtoull(text, NULL, 10);
+
+	*number = (uint32_t)value;
+	return digits > 0 && text[digits] == '\0' && value <= max;
 }
 
 void text_make_printable(char *text)

@@ -20,10 +20,18 @@ struct text_buffer {
 /* Both refuse more than 1 MiB and NUL bytes, and drop a UTF-8 byte-order mark. */
 int text_read_file(TALLOC_CTX *mem_ctx, const char *path, char **text, struct error *error);
 
-/* The output of a command that must exit with 0. It is split at blanks; no shell sees it. */
+/* The output of a command, or EIO if that fails. It is split at blanks; no shell sees it. */
 int text_read_command(TALLOC_CTX *mem_ctx, const char *command, char **text, struct error *error);
 
-/* The steps of those two, for callers that cannot block. Reading gives 0 at the end, or EAGAIN. */
+/* Likewise, with standard error as well. With EIO, both still give the text. */
+int text_run(TALLOC_CTX *mem_ctx, const char *const *argv, char **text, struct error *error);
+
+/* The file as other programs see it: with its byte-order mark and its CRs. */
+int text_read_verbatim(TALLOC_CTX *mem_ctx, const char *path, char **text, struct error *error);
+bool text_has_mark(const char *text);
+
+/* The steps of the first two, for callers that cannot block. Reading gives 0 at the end, or EAGAIN.
+ */
 int text_spawn(const char *command, const posix_spawnattr_t *attributes, pid_t *pid, int *output,
 	       struct error *error);
 int text_read_more(int fd, const char *name, struct text_buffer *buffer, struct error *error);
@@ -44,6 +52,9 @@ char *text_cut_comment(char *text);
 
 /* A whole, non-negative number with an optional C prefix (0x, 0), at most `max`. */
 bool text_to_number(const char *text, uint64_t max, uint64_t *number);
+
+/* The same in decimal only, so that leading zeros do no harm. */
+bool text_to_decimal(const char *text, uint32_t max, uint32_t *number);
 
 /* Replaces control characters, so that foreign text cannot forge a line or steer a terminal. */
 void text_make_printable(char *text);

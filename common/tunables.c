@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "common/ini.h"
-#include "common/log.h"
+#include "common/nearest.h"
 #include "common/text.h"
 #include "common/util.h"
 
@@ -155,36 +155,61 @@ char *tunables_names(TALLOC_CTX *mem_ctx)
 	return names;
 }
 
-static int on_entry(void *arg, const struct ini_entry *entry, struct error *error)
+static void warn_of_unknown(const struct ini_entry *entry)
+{
+	struct nearest nearest = { .typed = entry->key };
+	struct error hint = { "" };
+
+	for (int i = 0; i < TUNABLE_COUNT; i++) {
+		if (table[i].no_effect != obsolete) {
+			nearest_offer(&nearest, table[i].name);
+		}
+	}
+	if (nearest.word != NULL) {
+		error_format(&hint, "; did you mean %s?", nearest.word);
+	}
+	place_warning(&entry->place, "skipping the unknown tunable %s%s", entry->key, hint.text);
+}
+
+static void on_entry(void *arg, const struct ini_entry *entry)
 {
 	const char *text = text_cut_comment(entry->value);
 	struct error remark;
 	uint64_t value;
 	int ret;
 
+	if (entry->key == NULL) {
+		place_warning(&entry->place, "ignoring [%s]: tunables have no sections",
+			      entry->section);
+		return;
+	}
 	if (!text_to_number(text, UINT32_MAX, &value)) {
-		return error_set(error, EINVAL,
-				 "invalid value \"%s\" for %s: expected a number from 0 to %u",
-				 text, entry->key, UINT32_MAX);
+		place_error(&entry->place,
+			    "invalid value \"%s\" for %s: expected a number from 0 to %u", text,
+			    entry->key, UINT32_MAX);
+		return;
 	}
 	ret = tunables_set(arg, entry->key, value);
-	if (ret != 0) {
-		log_error("%s:%u: skipping the %s tunable %s", entry->path, entry->line,
-			  ret == ENOENT ? "unknown" : "obsolete", entry->key);
+	if (ret == ENOENT) {
+		warn_of_unknown(entry);
+	} else if (ret != 0) {
+		place_warning(&entry->place, "skipping the obsolete tunable %s", entry->key);
 	} else if (tunable_has_no_effect(entry->key, &remark)) {
-		log_warning("%s:%u: %s", entry->path, entry->line, remark.text);
+		place_warning(&entry->place, "%s", remark.text);
 	}
-	return 0;
 }
 
-static int load_file(struct tunables *tunables, const char *directory, const char *name,
-		     struct error *error)
+static void read_file(struct tunables *tunables, const char *directory, const char *name,
+		      struct findings *findings)
 {
 	char *path = talloc_asprintf(NULL, "%s/%s", directory, name);
-	int ret = path != NULL ? ini_read(path, on_entry, tunables, error) : error_no_memory(error);
 
+	if (path != NULL) {
+		ini_read(path, findings, on_entry, tunables);
+	} else {
+		findings_error(findings, "out of memory");
+	}
 	talloc_free(path);
-	return ret;
 }
 
 static int is_tunables_file(const struct dirent *entry)
@@ -192,40 +217,34 @@ static int is_tunables_file(const struct dirent *entry)
 	return fnmatch("*.tunables", entry->d_name, FNM_PERIOD) == 0;
 }
 
-static int load_directory(struct tunables *tunables, const char *directory, struct error *error)
+static void read_directory(struct tunables *tunables, const char *directory,
+			   struct findings *findings)
 {
-	struct dirent **entries;
+	struct dirent **entries = NULL;
 	int count = scandir(directory, &entries, is_tunables_file, alphasort);
-	int ret = 0;
 
-	if (count < 0) {
-		return errno == ENOENT ? 0 : error_system(error, "cannot read %s", directory);
+	if (count < 0 && errno != ENOENT) {
+		findings_error(findings, "cannot read %s: %s", directory, strerror(errno));
 	}
 	for (int i = 0; i < count; i++) {
-		if (ret == 0) {
-			ret = load_file(tunables, directory, entries[i]->d_name, error);
-		}
+		read_file(tunables, directory, entries[i]->d_name, findings);
 		free(entries[i]);
 	}
 	free(entries);
-	return ret;
 }
 
-int tunables_load(struct tunables *tunables, const char *etc, struct error *error)
+void tunables_read(struct tunables *tunables, const char *etc, struct findings *findings)
 {
 	char *directory = talloc_asprintf(NULL, "%s/tunables.d", etc);
-	int ret;
 
-	if (directory == NULL) {
-		return error_no_memory(error);
-	}
 	for (int i = 0; i < TUNABLE_COUNT; i++) {
 		tunables->values[i] = table[i].initial;
 	}
-	ret = load_file(tunables, etc, "ctdb.tunables", error);
-	if (ret == 0) {
-		ret = load_directory(tunables, directory, error);
+	read_file(tunables, etc, "ctdb.tunables", findings);
+	if (directory != NULL) {
+		read_directory(tunables, directory, findings);
+	} else {
+		findings_error(findings, "out of memory");
 	}
 	talloc_free(directory);
-	return ret;
 }

@@ -7,6 +7,8 @@
 
 #include "common/error.h"
 
+struct findings;
+
 #define TUNABLE_COUNT 62
 
 /* The places of those that the daemon acts on. */
@@ -43,9 +45,9 @@ struct tunables {
 
 /*
  * Sets the defaults, then reads ctdb.tunables and the *.tunables files of tunables.d in `etc`.
- * Unknown and obsolete names are logged and skipped; a bad line or value is an error.
+ * Unknown and obsolete names are skipped with a warning; a bad line or value is an error.
  */
-int tunables_load(struct tunables *tunables, const char *etc, struct error *error);
+void tunables_read(struct tunables *tunables, const char *etc, struct findings *findings);
 
 /* Names match in any case. Both give ENOENT for an unknown one. */
 int tunables_get(const struct tunables *tunables, const char *name, uint32_t *value);

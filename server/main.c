@@ -8,7 +8,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "common/nodes.h"
+#include "common/setup.h"
 #include "server/clients/clients.h"
 #include "server/database/clerk/clerk.h"
 #include "server/failover/life.h"
@@ -25,7 +25,7 @@ struct daemon {
 	int ready_fd; /* -1 unless the process that has started us waits. */
 	struct paths *paths;
 	struct config *config;
-	struct ctdb_node_map *nodes;
+	struct node_list *nodes;
 	struct tunables tunables;
 	struct ctdb_statistics counters;
 
@@ -69,20 +69,21 @@ static bool parse_options(int argc, const char **argv, bool *interactive)
 
 static int read_files(struct daemon *d, struct error *error)
 {
+	struct findings findings = { 0 };
 	int ret = paths_find(d, &d->paths, error);
+	const struct setup *setup = ret == 0 ? setup_read(d, d->paths, &findings) : NULL;
 
-	if (ret != 0 || (ret = config_load(d, d->paths, &d->config, error)) != 0) {
-		return ret;
+	if (setup != NULL) {
+		d->config = setup->config;
+		d->nodes = setup->nodes;
+		d->tunables = setup->tunables;
+		log_set_level(d->config->log_level);
+		if (!d->interactive && !setup->config_has_errors) {
+			ret = log_open(d->config->log_location, error);
+		}
+		findings_log_warnings(&findings);
 	}
-	log_set_level(d->config->log_level);
-	if (!d->interactive && (ret = log_open(d->config->log_location, error)) != 0) {
-		return ret;
-	}
-	for (size_t i = 0; i < talloc_array_length(d->config->warnings); i++) {
-		log_warning("%s", d->config->warnings[i]);
-	}
-	ret = nodes_load(d, d->config->nodes_list, &d->nodes, error);
-	return ret != 0 ? ret : tunables_load(&d->tunables, d->paths->etc, error);
+	return findings_settle(&findings, error) != 0 ? EINVAL : ret;
 }
 
 static bool follows_stdin(const struct daemon *d)
@@ -266,7 +267,8 @@ static int run(struct daemon *d, struct error *error)
 	}
 	pnn = links_self(d->links);
 	log_notice("Ferry %s is node %u (%s), serving %s", FERRY_VERSION, pnn,
-		   address_host_port(&d->nodes->nodes[pnn].address).text, d->paths->socket);
+		   address_host_port(&links_nodes(d->links)->nodes[pnn].address).text,
+		   d->paths->socket);
 	while (!d->done) {
 		if (tevent_loop_once(d->ev) != 0) {
 			return error_system(error, "the event loop has failed");

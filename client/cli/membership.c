@@ -125,22 +125,21 @@ static bool is_connected(const struct ctdb_node_map *map, uint32_t pnn)
 }
 
 static int check_same_files(struct cli *cli, const struct ctdb_node_map *running,
-			    const struct ctdb_node_map *file)
+			    const struct node_list *file)
 {
-	struct bytes ours = node_map_bytes(file);
-
 	for (uint32_t pnn = 0; pnn < running->count; pnn++) {
-		struct ctdb_node_map *theirs;
+		struct node_list *theirs;
 		int ret;
 
 		if (!is_connected(running, pnn)) {
 			continue;
 		}
-		ret = ctdb_get_nodes_file(cli, cli->client, pnn, &theirs, &cli->error);
+		ret = ctdb_get_node_list(cli, cli->client, pnn, &theirs, &cli->error);
 		if (ret != 0) {
 			return error_prefix(&cli->error, ret, "node %u", pnn);
 		}
-		if (theirs->count != file->count || memcmp(theirs, ours.data, ours.size) != 0) {
+		if (theirs->map->count != file->map->count ||
+		    node_lists_difference(file, theirs) != CTDB_UNKNOWN_PNN) {
 			return error_set(&cli->error, EINVAL,
 					 "the nodes file of node %u differs from this node's; "
 					 "nothing is reloaded",
@@ -175,11 +174,12 @@ static void print_changes(const struct cli *cli, const struct ctdb_node_map *run
 /* The local node goes first, so that a change which it refuses reaches no other. */
 static int run_reloadnodes(struct cli *cli, UNUSED char **args)
 {
-	struct ctdb_node_map *running, *file;
+	struct ctdb_node_map *running;
+	struct node_list *file;
 	int ret = ctdb_get_node_map(cli, cli->client, cli->node, &running, &cli->error);
 
 	if (ret != 0 ||
-	    (ret = ctdb_get_nodes_file(cli, cli->client, cli->node, &file, &cli->error)) != 0 ||
+	    (ret = ctdb_get_node_list(cli, cli->client, cli->node, &file, &cli->error)) != 0 ||
 	    (ret = check_same_files(cli, running, file)) != 0 ||
 	    (ret = ctdb_reload_nodes_file(cli->client, cli->node, &cli->error)) != 0) {
 		return ret;
@@ -190,7 +190,7 @@ static int run_reloadnodes(struct cli *cli, UNUSED char **args)
 			return error_prefix(&cli->error, ret, "node %u", pnn);
 		}
 	}
-	print_changes(cli, running, file);
+	print_changes(cli, running, file->map);
 	return 0;
 }
 

@@ -325,7 +325,7 @@ static int run_nodestatus(struct cli *cli, char **args)
 	return 0;
 }
 
-static int load_nodes(struct cli *cli, struct ctdb_node_map **map)
+static int load_nodes(struct cli *cli, struct node_list **list)
 {
 	struct config *config;
 	struct paths *paths;
@@ -334,18 +334,18 @@ static int load_nodes(struct cli *cli, struct ctdb_node_map **map)
 	if (ret == 0) {
 		ret = config_load(cli, paths, &config, &cli->error);
 	}
-	return ret != 0 ? ret : nodes_load(cli, config->nodes_list, map, &cli->error);
+	return ret != 0 ? ret : nodes_load(cli, config->nodes_list, list, &cli->error);
 }
 
 static int run_listnodes(struct cli *cli, UNUSED char **args)
 {
-	struct ctdb_node_map *map;
-	int ret = load_nodes(cli, &map);
+	struct node_list *list;
+	int ret = load_nodes(cli, &list);
 
-	for (uint32_t pnn = 0; ret == 0 && pnn < map->count; pnn++) {
-		struct address_text address = address_host(&map->nodes[pnn].address);
+	for (uint32_t pnn = 0; ret == 0 && pnn < list->map->count; pnn++) {
+		struct host_text address = node_list_entry(list, pnn);
 
-		if (is_deleted(&map->nodes[pnn])) {
+		if (!nodes_has(list->map, pnn)) {
 			continue;
 		}
 		if (cli->options.machine_readable) {

@@ -100,8 +100,8 @@ control_fn control_tcp_connection, control_get_tickle_list, control_send_gratuit
 /* controls_events.c */
 control_fn control_get_script_status;
 
-/* controls_nodes_file.c */
-control_fn control_read_nodes_file;
+/* controls_nodes_file.c and controls_settings.c */
+control_fn control_read_nodes_file, control_get_settings;
 
 /* controls_membership.c */
 control_fn control_stop_node, control_continue_node, control_disable_node, control_enable_node,

@@ -2,36 +2,58 @@
 #include "server/clients/controls.h"
 
 #include "common/command.h"
+#include "common/findings.h"
 #include "common/nodes.h"
 
 /* Less than the 10 s for which `ctdb` waits, so that its user learns the cause. */
 #define NODES_COMMAND_TIMEOUT_S 5
 #define MAX_NODES_COMMANDS 16
 
-/* Takes over `map`. */
-static int32_t use_nodes(struct control_call *call, struct ctdb_node_map *map)
+/* Names get the addresses that the links know for them. */
+static int32_t show_nodes(struct control_call *call, struct node_list *list)
 {
-	int ret;
+	const struct node_list *known = links_node_list(call->service->node.links);
 
-	if (call->request->opcode == CTDB_CONTROL_GET_NODES_FILE) {
-		return control_output_owned(call, node_map_bytes(map));
+	for (uint32_t pnn = 0; pnn < list->map->count; pnn++) {
+		if (list->names[pnn] != NULL && node_lists_agree(list, known, pnn)) {
+			list->map->nodes[pnn].address = known->map->nodes[pnn].address;
+		}
 	}
-	ret = members_reload(call->service->node.members, map, &call->error);
-	talloc_free(map);
-	return ret == 0 ? 0 : -1;
+	return control_output_owned(call, node_list_encode(NULL, list));
+}
+
+/* Frees `list`, and settles `findings`. */
+static int32_t use_nodes(struct control_call *call, struct node_list *list,
+			 struct findings *findings)
+{
+	bool reload = call->request->opcode == CTDB_CONTROL_RELOAD_NODES_FILE;
+	int32_t status = -1;
+
+	if (reload) {
+		findings_log_warnings(findings);
+	}
+	if (findings_settle(findings, &call->error) == 0) {
+		if (!reload) {
+			status = show_nodes(call, list);
+		} else if (members_reload(call->service->node.members, list, &call->error) == 0) {
+			status = 0;
+		}
+	}
+	talloc_free(list);
+	return status;
 }
 
 static void on_nodes_listed(void *owner, char *text, const struct error *error)
 {
 	struct control_call *call = owner;
 	const char *source = call->service->node.config->nodes_list;
-	struct ctdb_node_map *map;
+	struct findings findings = { 0 };
 	int32_t status = -1;
 
 	if (text == NULL) {
 		call->error = *error;
-	} else if (nodes_parse(NULL, text, source, &map, &call->error) == 0) {
-		status = use_nodes(call, map);
+	} else {
+		status = use_nodes(call, nodes_parse(NULL, text, source, &findings), &findings);
 	}
 	control_finish(call, status);
 }
@@ -67,13 +89,10 @@ static int32_t run_nodes_command(struct control_call *call, const char *line)
 int32_t control_read_nodes_file(struct control_call *call)
 {
 	const char *source = call->service->node.config->nodes_list;
-	struct ctdb_node_map *map;
+	struct findings findings = { 0 };
 
 	if (source[0] == '!') {
 		return run_nodes_command(call, source + 1);
 	}
-	if (nodes_load(NULL, source, &map, &call->error) != 0) {
-		return -1;
-	}
-	return use_nodes(call, map);
+	return use_nodes(call, nodes_read(NULL, source, &findings), &findings);
 }

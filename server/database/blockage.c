@@ -222,8 +222,7 @@ static int prepare_script(struct databases *dbs)
 	if (config->lock_debug_script == NULL) {
 		return 0;
 	}
-	dbs->blockage.script_path =
-		talloc_asprintf(dbs, "%s/%s", paths->etc, basename(config->lock_debug_script));
+	dbs->blockage.script_path = config_script_path(dbs, config, config->lock_debug_script);
 	dbs->blockage.environment = script_environment(dbs, paths, config);
 	return dbs->blockage.script_path != NULL && dbs->blockage.environment != NULL ? 0 : ENOMEM;
 }

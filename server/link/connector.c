@@ -12,7 +12,6 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "server/link/handshake.h"
 
 #define FIRST_PAUSE_MS 10
 #define LONGEST_PAUSE_MS 1000
@@ -27,7 +26,7 @@ struct call {
 struct connector {
 	const struct identity *self;
 	uint32_t pnn;
-	union address address;
+	const struct addresses *addresses;
 	const struct connector_handlers *handlers;
 	void *arg;
 
@@ -38,11 +37,11 @@ struct connector {
 	uint64_t pause_ms;
 	uint64_t connected_ms;
 
-	/* A round tries each endpoint in turn. */
+	/* A round tries each endpoint in turn, at each address. */
 	struct handshake *dial;
 	uint64_t dialled_ms;
 	bool hello_sent;
-	unsigned endpoint;
+	unsigned attempt;
 	bool absent;
 	struct error failure;
 
@@ -80,8 +79,8 @@ static int check(const struct connector *c, const struct greeting *greeting,
 				 c->pnn, greeting->type);
 	}
 	if (greeting->from_pnn != c->pnn || greeting->to_pnn != c->self->pnn) {
-		struct address_text there = address_host(&c->address);
-		struct address_text here = address_host(&c->self->endpoints[0]->local);
+		struct host_text there = host_format(NULL, &c->addresses->list[0]);
+		struct host_text here = host_format(NULL, &c->self->endpoints[0]->local);
 
 		return error_set(
 			error, EPROTO,
@@ -103,7 +102,7 @@ static void stop_dialling(struct connector *c)
 static void rest(struct connector *c)
 {
 	stop_dialling(c);
-	c->endpoint = 0;
+	c->attempt = 0;
 	timer_start(c->pause, c->pause_ms);
 	c->pause_ms = MIN(MAX(2 * c->pause_ms, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
 }
@@ -114,6 +113,12 @@ void connector_redial(struct connector *c)
 		c->pause_ms = 0;
 	}
 	c->connected_ms = 0;
+	rest(c);
+}
+
+void connector_restart(struct connector *c)
+{
+	c->pause_ms = 0;
 	rest(c);
 }
 
@@ -139,12 +144,17 @@ static void succeed(struct connector *c, struct handshake *handshake, const stru
 	c->handlers->connected(c->arg, connection);
 }
 
+static struct endpoint *endpoint_to_try(const struct connector *c)
+{
+	return c->self->endpoints[c->attempt % c->self->endpoint_count];
+}
+
 static void dial_failed(struct connector *c, int code, const char *reason)
 {
-	const char *name = c->self->endpoints[c->endpoint]->transport->name;
+	const char *name = endpoint_to_try(c)->transport->name;
 	struct error earlier = c->failure;
 
-	if (c->endpoint == 0) {
+	if (c->attempt == 0) {
 		error_format(&c->failure, "%s: %s", name, reason);
 		c->absent = code == ECONNREFUSED;
 	} else {
@@ -152,7 +162,7 @@ static void dial_failed(struct connector *c, int code, const char *reason)
 		c->absent &= code == ECONNREFUSED;
 	}
 	stop_dialling(c);
-	if (++c->endpoint < c->self->endpoint_count) {
+	if (++c->attempt < c->self->endpoint_count * c->addresses->count) {
 		timer_start(c->pause, 0);
 		return;
 	}
@@ -203,11 +213,17 @@ static void on_rested(void *arg)
 		.failed = on_dial_failed,
 	};
 	struct connector *c = arg;
-	struct endpoint *endpoint = c->self->endpoints[c->endpoint];
+	struct endpoint *endpoint = endpoint_to_try(c);
+	unsigned place = c->attempt / c->self->endpoint_count;
 	struct connection *connection;
 	struct error error;
-	int ret = endpoint->transport->dial(c, endpoint, &c->address, &connection, &error);
+	int ret;
 
+	if (c->addresses->count == 0) {
+		return; /* Until connector_restart(). */
+	}
+	ret = endpoint->transport->dial(
+		c, endpoint, &c->addresses->list[place % c->addresses->count], &connection, &error);
 	c->dialled_ms = clock_now_ms();
 	if (ret == 0) {
 		c->dial = handshake_new(c, c->self->timers, connection, &handlers, c);
@@ -225,7 +241,7 @@ static void complain(struct connector *c, const char *reason)
 {
 	if (log_limit_allows(&c->complaints)) {
 		log_warning("Refused a connection from %s (node %u): %s",
-			    address_host(&c->address).text, c->pnn, reason);
+			    address_host(&c->addresses->list[0]).text, c->pnn, reason);
 	}
 }
 
@@ -235,9 +251,9 @@ static bool is_superseded(const struct connector *c, const struct greeting *hell
 	       (c->hello_sent && c->self->pnn < c->pnn);
 }
 
-static void on_call_greeted(void *arg, struct handshake *handshake, const struct greeting *hello)
+void connector_answer(struct connector *c, struct handshake *handshake,
+		      const struct greeting *hello)
 {
-	struct connector *c = arg;
 	struct greeting answer = greeting_for(c, GREETING_WELCOME);
 	int ret = check(c, hello, GREETING_HELLO, &answer.reason);
 
@@ -252,6 +268,11 @@ static void on_call_greeted(void *arg, struct handshake *handshake, const struct
 		handshake_send(handshake, &answer);
 		succeed(c, handshake, hello);
 	}
+}
+
+static void on_call_greeted(void *arg, struct handshake *handshake, const struct greeting *hello)
+{
+	connector_answer(arg, handshake, hello);
 }
 
 static void on_call_failed(void *arg, struct handshake *handshake, int code, const char *reason)
@@ -296,7 +317,7 @@ bool connector_accept(struct connector *c, struct connection *connection)
 }
 
 struct connector *connector_new(TALLOC_CTX *mem_ctx, const struct identity *self, uint32_t pnn,
-				const union address *address,
+				const struct addresses *addresses,
 				const struct connector_handlers *handlers, void *arg)
 {
 	struct connector *c = talloc(mem_ctx, struct connector);
@@ -307,7 +328,7 @@ struct connector *connector_new(TALLOC_CTX *mem_ctx, const struct identity *self
 	*c = (struct connector){
 		.self = self,
 		.pnn = pnn,
-		.address = *address,
+		.addresses = addresses,
 		.handlers = handlers,
 		.arg = arg,
 	};

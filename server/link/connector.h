@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "server/link/greeting.h"
-#include "server/link/transport.h"
+#include "common/lookup.h"
+#include "server/link/handshake.h"
 
 /* This node, as its peers meet it. */
 struct identity {
@@ -38,16 +38,23 @@ struct connector_handlers {
 	void (*unreachable)(void *arg, bool absent, const char *reason);
 };
 
-/* Starts to dial from the event loop. */
+/* Starts to dial from the event loop, each of `addresses` in turn. They are not copied. */
 struct connector *connector_new(TALLOC_CTX *mem_ctx, const struct identity *self, uint32_t pnn,
-				const union address *address,
+				const struct addresses *addresses,
 				const struct connector_handlers *handlers, void *arg);
 
 /* Gives up any dial in progress and starts again, later if connections have been short-lived. */
 void connector_redial(struct connector *connector);
+
+/* Starts again at once, after the addresses have changed. */
+void connector_restart(struct connector *connector);
 
 /* Cuts a pause short, and replaces a dial that has been unanswered for a while. */
 void connector_hurry(struct connector *connector);
 
 /* For an endpoint_accept_fn, once the connection is known to come from this peer's address. */
 bool connector_accept(struct connector *connector, struct connection *connection);
+
+/* Answers a hello that has come by another way. Finishes or dismisses the handshake. */
+void connector_answer(struct connector *connector, struct handshake *handshake,
+		      const struct greeting *hello);

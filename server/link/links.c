@@ -4,9 +4,9 @@
 
 #include "common/list.h"
 #include "common/log.h"
-#include "common/nodes.h"
-#include "common/protocol.h"
 #include "common/random.h"
+#include "common/whoami.h"
+#include "server/link/lobby.h"
 #include "server/link/peer.h"
 #include "server/link/session.h"
 
@@ -21,7 +21,8 @@ struct watcher {
 
 struct links {
 	struct links_settings settings;
-	struct ctdb_node_map *nodes;
+	struct atlas *atlas;
+	struct lobby *lobby;
 	struct identity self;
 	struct peer *peers[MAX_NODES];
 	struct list watchers;
@@ -111,17 +112,70 @@ static struct peer *peer_of(const struct links *links, uint32_t pnn)
 	return pnn < MAX_NODES ? links->peers[pnn] : NULL;
 }
 
+static bool is_connected(void *arg, uint32_t pnn)
+{
+	return links_is_connected(arg, pnn);
+}
+
+static void on_moved(void *arg, uint32_t pnn)
+{
+	struct links *links = arg;
+
+	list_for_each(link, &links->watchers) {
+		const struct watcher *watcher = watcher_of(link);
+
+		if (watcher->handlers->moved != NULL) {
+			watcher->handlers->moved(watcher->arg);
+		}
+	}
+	if (links->peers[pnn] != NULL && !peer_is_connected(links->peers[pnn])) {
+		connector_restart(peer_connector(links->peers[pnn]));
+	}
+}
+
+/* Counts the other nodes on `host`, and gives one of them: `preferred`, if it is there. */
+static unsigned find_on_host(const struct links *links, const union address *host,
+			     uint32_t preferred, struct connector **connector)
+{
+	unsigned count = 0;
+
+	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
+		if (links->peers[pnn] != NULL &&
+		    addresses_find(atlas_addresses(links->atlas, pnn), host) >= 0 &&
+		    (count++ == 0 || pnn == preferred)) {
+			*connector = peer_connector(links->peers[pnn]);
+		}
+	}
+	return count;
+}
+
+static void on_lobby_greeted(void *arg, const union address *host, struct handshake *handshake,
+			     const struct greeting *hello)
+{
+	struct connector *connector = NULL;
+
+	if (find_on_host(arg, host, hello->from_pnn, &connector) > 0) {
+		connector_answer(connector, handshake, hello);
+	} else {
+		talloc_free(handshake);
+	}
+}
+
 static bool on_accept(void *arg, struct connection *connection)
 {
 	struct links *links = arg;
-	struct peer *peer = peer_of(links, nodes_find(links->nodes, &connection->peer));
+	struct connector *connector = NULL;
+	unsigned count = find_on_host(links, &connection->peer, 0, &connector);
 
-	if (peer == NULL && links->started && log_limit_allows(&links->strangers)) {
+	if (count == 0 && links->started && log_limit_allows(&links->strangers)) {
 		log_warning("Refused a connection from %s, which is not another node in the nodes "
 			    "file",
 			    address_host(&connection->peer).text);
 	}
-	return peer != NULL && peer_accept(peer, connection);
+	if (count > 1) {
+		return lobby_accept(links->lobby, connection);
+	}
+	return count == 1 && connector_accept(connector, connection);
 }
 
 static uint64_t tunable(const struct links *links, enum tunable which)
@@ -161,8 +215,9 @@ static void close_endpoints(struct identity *self)
 }
 
 /* A transport without a device is left out, if another remains. */
-static int listen_as(struct links *links, const struct ctdb_node *node, struct error *error)
+static int listen_as(void *arg, const struct ctdb_node *node, struct error *error)
 {
+	struct links *links = arg;
 	const struct link_kinds *kinds = &links->settings.kinds;
 	struct identity *self = &links->self;
 	const struct endpoint settings = {
@@ -194,27 +249,21 @@ static int listen_as(struct links *links, const struct ctdb_node *node, struct e
 
 static int listen_on_own_address(struct links *links, struct error *error)
 {
-	const struct ctdb_node_map *nodes = links->settings.nodes;
-	const union address *wanted = &links->settings.node_address;
-	uint32_t pnn;
-	int ret;
+	static const struct atlas_handlers handlers = { is_connected, on_moved };
+	const struct links_settings *settings = &links->settings;
+	int ret = whoami(settings->nodes, settings->node_address, listen_as, links, error);
+	struct ctdb_node self;
 
-	if (wanted->any.sa_family != AF_UNSPEC) {
-		pnn = nodes_find(nodes, wanted);
-		if (pnn == CTDB_UNKNOWN_PNN) {
-			return error_set(error, EINVAL,
-					 "the node address %s is not in the nodes file",
-					 address_host(wanted).text);
-		}
-		return listen_as(links, &nodes->nodes[pnn], error);
+	if (ret != 0) {
+		return ret;
 	}
-	ret = error_set(error, EADDRNOTAVAIL, "no address in the nodes file is on this machine");
-	for (pnn = 0; pnn < nodes->count && ret != 0; pnn++) {
-		if (address_is_local(&nodes->nodes[pnn].address)) {
-			ret = listen_as(links, &nodes->nodes[pnn], error);
-		}
+	self = (struct ctdb_node){ links->self.pnn, 0, links->self.endpoints[0]->local };
+	if (settings->nodes->names[self.pnn] != NULL && address_is_loopback(&self.address)) {
+		log_warning("This node's name %s stands for %s, which no other machine can reach",
+			    settings->nodes->names[self.pnn], address_host(&self.address).text);
 	}
-	return ret;
+	links->atlas = atlas_new(links, settings->timers, &self, &handlers, links);
+	return links->atlas != NULL ? 0 : error_no_memory(error);
 }
 
 static int tend_peers(struct links *links, struct error *error)
@@ -226,7 +275,7 @@ static int tend_peers(struct links *links, struct error *error)
 		.packet = on_packet,
 		.room = on_room,
 	};
-	const struct ctdb_node_map *nodes = links->nodes;
+	const struct ctdb_node_map *nodes = links_nodes(links);
 
 	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
 		struct peer **peer = &links->peers[pnn];
@@ -235,7 +284,7 @@ static int tend_peers(struct links *links, struct error *error)
 			links_give_up(links, pnn, "it has been deleted");
 			TALLOC_FREE(*peer);
 		} else if (*peer == NULL) {
-			*peer = peer_new(links, &links->self, &nodes->nodes[pnn],
+			*peer = peer_new(links, &links->self, links->atlas, pnn,
 					 links->settings.counters, &handlers, links);
 			if (*peer == NULL) {
 				return error_no_memory(error);
@@ -251,17 +300,22 @@ int links_start(struct links *links, struct error *error)
 	return tend_peers(links, error);
 }
 
-int links_set_nodes(struct links *links, const struct ctdb_node_map *nodes, struct error *error)
+int links_set_nodes(struct links *links, const struct node_list *nodes, struct error *error)
 {
-	struct bytes bytes = node_map_bytes(nodes);
-
-	memcpy(links->nodes, bytes.data, bytes.size);
+	if (atlas_set(links->atlas, nodes) != 0) {
+		return error_no_memory(error);
+	}
 	return links->started ? tend_peers(links, error) : 0;
+}
+
+const struct node_list *links_node_list(const struct links *links)
+{
+	return atlas_nodes(links->atlas);
 }
 
 const struct ctdb_node_map *links_nodes(const struct links *links)
 {
-	return links->nodes;
+	return links_node_list(links)->map;
 }
 
 int links_set_terms(struct links *links, struct bytes terms, struct error *error)
@@ -285,6 +339,7 @@ void links_close(struct links *links)
 	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
 		TALLOC_FREE(links->peers[pnn]);
 	}
+	TALLOC_FREE(links->lobby);
 	close_endpoints(&links->self);
 }
 
@@ -312,8 +367,8 @@ int links_new(TALLOC_CTX *mem_ctx, const struct links_settings *settings, struct
 	talloc_set_destructor(l, links_destructor);
 
 	l->keepalive = timer_new(l, settings->timers, on_keepalive, l);
-	l->nodes = node_map_new(l, MAX_NODES);
-	ret = l->keepalive != NULL && l->nodes != NULL ? listen_on_own_address(l, error)
+	l->lobby = lobby_new(l, settings->timers, on_lobby_greeted, l);
+	ret = l->keepalive != NULL && l->lobby != NULL ? listen_on_own_address(l, error)
 						       : error_no_memory(error);
 	if (ret == 0) {
 		ret = links_set_nodes(l, settings->nodes, error);

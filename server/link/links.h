@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config.h"
-#include "common/payload.h"
+#include "common/nodes.h"
 #include "common/poller.h"
 #include "common/timer.h"
 #include "common/tunables.h"
@@ -14,8 +14,8 @@ struct links;
 struct links_settings {
 	struct timers *timers;
 	struct poller *poller; /* Optional. */
-	const struct ctdb_node_map *nodes;
-	union address node_address; /* AF_UNSPEC: the first in `nodes` that is ours and free. */
+	const struct node_list *nodes;
+	const struct host *node_address; /* NULL: the first in `nodes` that is ours and free. */
 	struct link_kinds kinds;
 	const struct tunables *tunables;
 	struct ctdb_statistics *counters;
@@ -30,6 +30,9 @@ struct links_handlers {
 	/* A node that is up has a connection, for the first time or again. */
 	void (*connected)(void *arg, uint32_t pnn);
 
+	/* A name has a new address in links_nodes(). */
+	void (*moved)(void *arg);
+
 	/* When a node goes down, all that was under way to and from it is lost. */
 	void (*changed)(void *arg, uint32_t pnn, bool up);
 
@@ -41,7 +44,10 @@ struct links_handlers {
 	void (*room)(void *arg, uint32_t pnn, enum lane lane);
 };
 
-/* Takes this node's address. Until links_start() it dials nobody, and hangs up on all. */
+/*
+ * Takes this node's address, and blocks if it must look up names to find that. Until links_start()
+ * it dials nobody, and hangs up on all.
+ */
 int links_new(TALLOC_CTX *mem_ctx, const struct links_settings *settings, struct links **links,
 	      struct error *error);
 int links_start(struct links *links, struct error *error);
@@ -53,8 +59,11 @@ int links_watch(struct links *links, TALLOC_CTX *owner, const struct links_handl
 /* What this node's greetings carry from now on. */
 int links_set_terms(struct links *links, struct bytes terms, struct error *error);
 
-/* Adds and removes nodes; the others must have kept their addresses. Copies the map. */
-int links_set_nodes(struct links *links, const struct ctdb_node_map *nodes, struct error *error);
+/* Adds and removes nodes; for the others node_lists_agree() must hold. Copies the list. */
+int links_set_nodes(struct links *links, const struct node_list *nodes, struct error *error);
+
+/* A name has the address at which it was last met or found, or else 0.0.0.0. */
+const struct node_list *links_node_list(const struct links *links);
 const struct ctdb_node_map *links_nodes(const struct links *links);
 
 uint32_t links_self(const struct links *links);

@@ -15,7 +15,7 @@ static_assert(FRAME_MAX_PIECES <= TRANSPORT_MAX_PIECES, "a frame is one message"
 struct peer {
 	const struct identity *self;
 	uint32_t pnn;
-	struct address_text address;
+	struct atlas *atlas;
 	struct ctdb_statistics *counters;
 	const struct peer_handlers *handlers;
 	void *arg;
@@ -40,6 +40,11 @@ struct peer {
 
 static void on_later(struct tevent_context *ev, struct tevent_immediate *immediate, void *arg);
 
+static struct host_text name_of(const struct peer *peer)
+{
+	return node_list_entry(atlas_nodes(peer->atlas), peer->pnn);
+}
+
 static void schedule(struct peer *peer)
 {
 	if (!peer->scheduled) {
@@ -55,7 +60,7 @@ static void end_session(struct peer *peer, const char *reason)
 	bool announced = peer->announced;
 
 	if (announced) {
-		log_notice("Lost node %u (%s): %s", peer->pnn, peer->address.text, reason);
+		log_notice("Lost node %u (%s): %s", peer->pnn, name_of(peer).text, reason);
 	}
 	TALLOC_FREE(peer->connection);
 	TALLOC_FREE(peer->session);
@@ -78,7 +83,7 @@ static void start_over(struct peer *peer, const char *reason)
 static void drop_connection(struct peer *peer, const char *reason)
 {
 	log_notice("The %s connection to node %u (%s) is down: %s",
-		   peer->connection->transport->name, peer->pnn, peer->address.text, reason);
+		   peer->connection->transport->name, peer->pnn, name_of(peer).text, reason);
 	TALLOC_FREE(peer->connection);
 	connector_redial(peer->connector);
 }
@@ -256,6 +261,7 @@ static void on_connected(void *arg, struct connection *connection)
 	peer->connection = talloc_steal(peer, connection);
 	peer->blocked = false;
 	peer->logged.text[0] = '\0';
+	atlas_confirm(peer->atlas, peer->pnn, &connection->peer);
 	/* The last keepalive may have gone down with its connection. */
 	if (peer->unanswered > 0) {
 		session_ping(peer->session);
@@ -263,7 +269,7 @@ static void on_connected(void *arg, struct connection *connection)
 	schedule(peer);
 
 	log_notice("%s node %u (%s) over %s", peer->announced ? "Reconnected to" : "Connected to",
-		   peer->pnn, peer->address.text, connection->transport->name);
+		   peer->pnn, name_of(peer).text, connection->transport->name);
 	if (!peer->announced) {
 		peer->announced = true;
 		peer->handlers->changed(peer->arg, peer->pnn, true);
@@ -278,15 +284,15 @@ static void on_unreachable(void *arg, bool absent, const char *reason)
 	if (strcmp(reason, peer->logged.text) != 0) {
 		error_format(&peer->logged, "%s", reason);
 		log_at(absent ? LEVEL_INFO : LEVEL_NOTICE, "Cannot connect to node %u (%s): %s",
-		       peer->pnn, peer->address.text, reason);
+		       peer->pnn, name_of(peer).text, reason);
 	}
 	if (absent && !peer->held) {
 		end_session(peer, "its daemon is not listening");
 	}
 }
 
-struct peer *peer_new(TALLOC_CTX *mem_ctx, const struct identity *self,
-		      const struct ctdb_node *node, struct ctdb_statistics *counters,
+struct peer *peer_new(TALLOC_CTX *mem_ctx, const struct identity *self, struct atlas *atlas,
+		      uint32_t pnn, struct ctdb_statistics *counters,
 		      const struct peer_handlers *handlers, void *arg)
 {
 	static const struct connector_handlers connector_handlers = {
@@ -303,24 +309,24 @@ struct peer *peer_new(TALLOC_CTX *mem_ctx, const struct identity *self,
 	}
 	*peer = (struct peer){
 		.self = self,
-		.pnn = node->pnn,
-		.address = address_host(&node->address),
+		.pnn = pnn,
+		.atlas = atlas,
 		.counters = counters,
 		.handlers = handlers,
 		.arg = arg,
 	};
 	peer->later = tevent_create_immediate(peer);
-	peer->connector =
-		connector_new(peer, self, node->pnn, &node->address, &connector_handlers, peer);
+	peer->connector = connector_new(peer, self, pnn, atlas_addresses(atlas, pnn),
+					&connector_handlers, peer);
 	if (peer->later == NULL || peer->connector == NULL) {
 		TALLOC_FREE(peer);
 	}
 	return peer;
 }
 
-bool peer_accept(struct peer *peer, struct connection *connection)
+struct connector *peer_connector(struct peer *peer)
 {
-	return connector_accept(peer->connector, connection);
+	return peer->connector;
 }
 
 uint64_t peer_incarnation(const struct peer *peer)
@@ -335,7 +341,9 @@ bool peer_is_connected(const struct peer *peer)
 
 const char *peer_problem(const struct peer *peer)
 {
-	return peer->logged.text;
+	const char *lookup = atlas_problem(peer->atlas, peer->pnn);
+
+	return lookup[0] != '\0' ? lookup : peer->logged.text;
 }
 
 void peer_hold(struct peer *peer, bool held)

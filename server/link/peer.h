@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/payload.h"
+#include "server/link/atlas.h"
 #include "server/link/connector.h"
 
 /* A lane with more than this unacknowledged is full, and has room again at half of it. */
@@ -29,11 +30,11 @@ struct peer_handlers {
 	void (*room)(void *arg, uint32_t pnn, enum lane lane);
 };
 
-struct peer *peer_new(TALLOC_CTX *mem_ctx, const struct identity *self,
-		      const struct ctdb_node *node, struct ctdb_statistics *counters,
+struct peer *peer_new(TALLOC_CTX *mem_ctx, const struct identity *self, struct atlas *atlas,
+		      uint32_t pnn, struct ctdb_statistics *counters,
 		      const struct peer_handlers *handlers, void *arg);
 
-bool peer_accept(struct peer *peer, struct connection *connection);
+struct connector *peer_connector(struct peer *peer);
 
 /* 0 while there is no session. */
 uint64_t peer_incarnation(const struct peer *peer);

@@ -55,7 +55,7 @@ static struct terms own_terms(const struct members *members)
 		.failure_timeout_ms = config->failure_timeout_ms,
 		.lock = config->cluster_lock != NULL ? config->cluster_lock : "",
 		.note = config->lock_note != NULL ? config->lock_note : "",
-		.nodes = (struct ctdb_node_map *)links_nodes(members->settings.links),
+		.nodes = (struct node_list *)links_node_list(members->settings.links),
 	};
 }
 
@@ -163,8 +163,17 @@ int contacts_introduce(struct members *members, struct error *error)
 				     : error_no_memory(error);
 
 	talloc_free((void *)bytes.data);
-	guard_set_peers(members->guard, terms.nodes);
+	guard_set_peers(members->guard, terms.nodes->map);
 	return ret;
+}
+
+static void on_moved(void *arg)
+{
+	struct error error;
+
+	if (contacts_introduce(arg, &error) != 0) {
+		log_error("Cannot announce a node's new address: %s", error.text);
+	}
 }
 
 int contacts_start(struct members *members, struct error *error)
@@ -172,6 +181,7 @@ int contacts_start(struct members *members, struct error *error)
 	static const struct links_handlers handlers = {
 		.terms = on_terms,
 		.connected = on_connected,
+		.moved = on_moved,
 		.changed = on_changed,
 		.packet = { [LANE_MEMBERSHIP] = on_packet },
 	};

@@ -119,7 +119,7 @@ void members_recover(struct members *members);
 int members_force(struct members *members, struct error *error);
 
 /* Takes a nodes file that adds nodes, or deletes some that are down. */
-int members_reload(struct members *members, const struct ctdb_node_map *nodes, struct error *error);
+int members_reload(struct members *members, const struct node_list *nodes, struct error *error);
 
 /* After the wish STATUS_LEAVING: whether the others can go on without this node. */
 bool members_has_left(const struct members *members);

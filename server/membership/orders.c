@@ -66,24 +66,21 @@ int members_force(struct members *members, struct error *error)
 	return 0;
 }
 
-static int check_reload(const struct members *members, const struct ctdb_node_map *next,
+static int check_reload(const struct members *members, const struct node_list *next,
 			struct error *error)
 {
-	const struct ctdb_node_map *now = links_nodes(members->settings.links);
+	const struct node_list *now = links_node_list(members->settings.links);
 
-	nodeset_for_each(pnn, nodeset_listed(now)) {
-		const union address *address = &now->nodes[pnn].address;
-
-		if (pnn >= next->count ||
-		    (nodes_has(next, pnn) &&
-		     !address_same_host(address, &next->nodes[pnn].address))) {
+	nodeset_for_each(pnn, nodeset_listed(now->map)) {
+		if (pnn >= next->map->count ||
+		    (nodes_has(next->map, pnn) && !node_lists_agree(now, next, pnn))) {
 			return error_set(error, EINVAL,
 					 "node %u is no longer %s. A node keeps its line; to "
 					 "delete it, put a # "
 					 "before its address",
-					 pnn, address_host(address).text);
+					 pnn, node_list_entry(now, pnn).text);
 		}
-		if (!nodes_has(next, pnn) &&
+		if (!nodes_has(next->map, pnn) &&
 		    (links_incarnation(members->settings.links, pnn) != 0 ||
 		     nodeset_has(members->held, pnn))) {
 			return error_set(error, EBUSY,
@@ -95,15 +92,15 @@ static int check_reload(const struct members *members, const struct ctdb_node_ma
 	return 0;
 }
 
-int members_reload(struct members *members, const struct ctdb_node_map *nodes, struct error *error)
+int members_reload(struct members *members, const struct node_list *nodes, struct error *error)
 {
 	int ret = check_reload(members, nodes, error);
 
 	if (ret != 0 || (ret = links_set_nodes(members->settings.links, nodes, error)) != 0) {
 		return ret;
 	}
-	log_notice("The nodes file now lists %s", nodeset_text(nodeset_listed(nodes)).text);
-	machine_set_listed(members->machine, nodeset_listed(nodes));
+	log_notice("The nodes file now lists %s", nodeset_text(nodeset_listed(nodes->map)).text);
+	machine_set_listed(members->machine, nodeset_listed(nodes->map));
 	members_step_soon(members);
 	return contacts_introduce(members, error);
 }

@@ -1,9 +1,8 @@
-/* On the wire: the hash, u32 timeout, then lock, note and node map, each behind a u32 size. */
+/* On the wire: the hash, u32 timeout, then lock, note and node list, each behind a u32 size. */
 #include "server/membership/terms.h"
 
 #include <errno.h>
 
-#include "common/nodes.h"
 #include "common/protocol.h"
 
 struct bytes terms_encode(TALLOC_CTX *mem_ctx, const struct terms *terms)
@@ -11,12 +10,15 @@ struct bytes terms_encode(TALLOC_CTX *mem_ctx, const struct terms *terms)
 	const struct bytes parts[] = {
 		bytes_of(terms->lock, strlen(terms->lock) + 1),
 		bytes_of(terms->note, strlen(terms->note) + 1),
-		node_map_bytes(terms->nodes),
+		node_list_encode(mem_ctx, terms->nodes),
 	};
 	struct writer out =
 		payload_writer(mem_ctx, GUARD_HASH_SIZE + 4 * sizeof(uint32_t) + parts[0].size +
 						parts[1].size + parts[2].size);
 
+	if (parts[2].data == NULL) {
+		TALLOC_FREE(out.data);
+	}
 	if (out.data != NULL) {
 		write_bytes(&out, terms->guard_hash, GUARD_HASH_SIZE);
 		write_u32(&out, terms->failure_timeout_ms);
@@ -25,6 +27,7 @@ struct bytes terms_encode(TALLOC_CTX *mem_ctx, const struct terms *terms)
 			write_bytes(&out, parts[i].data, parts[i].size);
 		}
 	}
+	talloc_free((void *)parts[2].data);
 	return writer_bytes(&out);
 }
 
@@ -46,40 +49,24 @@ int terms_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct terms *terms, s
 	terms->lock = read_text(&in);
 	terms->note = read_text(&in);
 	if (terms->lock == NULL || terms->note == NULL ||
-	    node_map_decode(mem_ctx, read_bytes(&in, read_u32(&in)), &terms->nodes) != 0) {
+	    node_list_decode(mem_ctx, read_bytes(&in, read_u32(&in)), &terms->nodes) != 0) {
 		return error_set(error, EPROTO, "the settings in the greeting are malformed");
 	}
 	return 0;
 }
 
-static struct address_text entry_text(const struct ctdb_node_map *map, uint32_t pnn)
-{
-	if (pnn >= map->count) {
-		return (struct address_text){ "missing" };
-	}
-	if (map->nodes[pnn].flags & CTDB_NODE_DELETED) {
-		return (struct address_text){ "deleted" };
-	}
-	return address_host(&map->nodes[pnn].address);
-}
-
 static int compare_nodes(const struct terms *a, uint32_t a_pnn, const struct terms *b,
 			 uint32_t b_pnn, struct error *error)
 {
-	for (uint32_t pnn = 0; pnn < MAX(a->nodes->count, b->nodes->count); pnn++) {
-		struct address_text first = entry_text(a->nodes, pnn),
-				    second = entry_text(b->nodes, pnn);
+	uint32_t pnn = node_lists_difference(a->nodes, b->nodes);
 
-		/* A comment at the end of one file changes no node's number. */
-		if (strcmp(first.text, second.text) != 0 &&
-		    (nodes_has(a->nodes, pnn) || nodes_has(b->nodes, pnn))) {
-			return error_set(error, EPROTO,
-					 "the nodes files differ: node %u is %s on node %u, but %s "
-					 "on node %u",
-					 pnn, first.text, a_pnn, second.text, b_pnn);
-		}
+	if (pnn == CTDB_UNKNOWN_PNN) {
+		return 0;
 	}
-	return 0;
+	return error_set(error, EPROTO,
+			 "the nodes files differ: node %u is %s on node %u, but %s on node %u", pnn,
+			 node_list_entry(a->nodes, pnn).text, a_pnn,
+			 node_list_entry(b->nodes, pnn).text, b_pnn);
 }
 
 static int compare_text(const char *key, const char *a, uint32_t a_pnn, const char *b,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config.h"
-#include "common/payload.h"
+#include "common/nodes.h"
 #include "server/membership/guard/guard.h"
 
 struct terms {
@@ -10,7 +10,7 @@ struct terms {
 	uint32_t failure_timeout_ms;
 	const char *lock; /* Empty for none, and likewise the note. */
 	const char *note;
-	struct ctdb_node_map *nodes;
+	struct node_list *nodes;
 };
 
 struct bytes terms_encode(TALLOC_CTX *mem_ctx, const struct terms *terms);

@@ -71,8 +71,8 @@ def test_node_maps(make_cluster, connect):
         struct.pack("I", 4) + live + node_entry(3, DELETED, "0.0.0.0"))
     assert client.call(Control.PING, dest=3) == (-1, b"", "node 3 does not exist")
 
-    (cluster[0].base / "nodes").write_text("nonsense\n")
-    assert 'nodes:1: "nonsense" is not' in client.call(Control.GET_NODES_FILE).error
+    (cluster[0].base / "nodes").write_text("no sense\n")
+    assert 'nodes:1: "no sense" is not' in client.call(Control.GET_NODES_FILE).error
 
 
 def test_all_nodes_agree_on_vnn_map_and_leader(cluster, client, connect):

@@ -39,7 +39,7 @@ def test_daemon_serves_while_the_command_runs(scripted, connect, pnn):
 def test_failures_are_explained(scripted, connect):
     cluster, rewrite = scripted
     client = connect(cluster[0])
-    for body, cause in [("cat nodes; false", "failed"), ("echo nonsense", '"nonsense" is not'),
+    for body, cause in [("cat nodes; false", "failed"), ("echo no sense", '"no sense" is not'),
                         ("yes", "larger than 1 MiB")]:
         rewrite(body)
         reply = client.call(Control.GET_NODES_FILE)

@@ -187,7 +187,7 @@ def test_bad_reloads_change_nothing(cluster, connect):
     for lines, cause in [([a, b, f"#{c}"], "node 2 is still a member"),
                          ([a, c, b], f"node 1 is no longer {b}"),
                          ([a, b], f"node 2 is no longer {c}"),
-                         ([a, b, "c"], '"c" is not an IPv4')]:
+                         ([a, b, "c?"], '"c?" is not an address')]:
         write_nodes(cluster.nodes, lines)
         assert cause in refusal(cluster[0], "reloadnodes")
     assert connect(cluster[0]).call(Control.RELOAD_NODES_FILE, dest=1).status == -1

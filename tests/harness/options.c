@@ -5,7 +5,7 @@
 #include <popt.h>
 #include <stdlib.h>
 
-#include "common/nodes.h"
+#include "common/lookup.h"
 #include "common/protocol.h"
 #include "common/text.h"
 #include "server/link/transport.h"
@@ -180,18 +180,35 @@ static int add_host(TALLOC_CTX *mem_ctx, struct options *options, const union ad
 	return 0;
 }
 
+struct adding {
+	TALLOC_CTX *mem_ctx;
+	struct options *options;
+	struct error *error;
+	int result;
+};
+
+static bool add_node(void *arg, UNUSED uint32_t pnn, const struct lookup_answer *answer)
+{
+	struct adding *adding = arg;
+
+	adding->result = answer->found.count > 0
+				 ? add_host(adding->mem_ctx, adding->options,
+					    &answer->found.list[0], adding->error)
+				 : error_set(adding->error, ENOENT, "%s", answer->error.text);
+	return adding->result != 0;
+}
+
 static int add_nodes(TALLOC_CTX *mem_ctx, struct options *options, const char *path,
 		     struct error *error)
 {
-	struct ctdb_node_map *map;
-	int ret = nodes_load(mem_ctx, path, &map, error);
+	struct adding adding = { mem_ctx, options, error, 0 };
+	struct node_list *nodes;
 
-	for (uint32_t pnn = 0; ret == 0 && pnn < map->count; pnn++) {
-		if (!(map->nodes[pnn].flags & CTDB_NODE_DELETED)) {
-			ret = add_host(mem_ctx, options, &map->nodes[pnn].address, error);
-		}
+	adding.result = nodes_load(mem_ctx, path, &nodes, error);
+	if (adding.result == 0) {
+		lookup_nodes(nodes, add_node, &adding);
 	}
-	return ret;
+	return adding.result;
 }
 
 static int take_option(TALLOC_CTX *mem_ctx, poptContext popt, int id, struct options *options,

@@ -305,8 +305,8 @@ void guard_set_peers(struct guard *guard, const struct ctdb_node_map *nodes)
 	for (uint32_t pnn = 0; pnn < nodes->count; pnn++) {
 		const struct ctdb_node *node = &nodes->nodes[pnn];
 
-		if (!(node->flags & CTDB_NODE_DELETED) &&
-		    !address_same_host(&node->address, &route.from)) {
+		if (!(node->flags & CTDB_NODE_DELETED) && !address_is_any(&node->address) &&
+		    !address_equal(&node->address, &route.from)) {
 			route.to[route.count++] = node->address;
 		}
 	}
