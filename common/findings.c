@@ -7,6 +7,7 @@
 #include "common/text.h"
 
 #define MAX_LISTED 1000
+#define NO_BREAK_SPACE "\xC2\xA0"
 
 /* Without memory a finding is still counted. */
 static void add(struct findings *findings, enum severity severity, struct error what)
@@ -36,6 +37,11 @@ void place_note(const struct place *place, enum severity severity, const char *f
 	va_start(args, format);
 	vsnprintf(what.text, sizeof(what.text), format, args);
 	va_end(args);
+	if (strstr(what.text, NO_BREAK_SPACE) != NULL) {
+		const struct error plain = what;
+
+		error_format(&what, "%s (what looks like a blank is a no-break space)", plain.text);
+	}
 	if (place->line > 0) {
 		error_prefix(&what, 0, "%s:%u", place->path, place->line);
 	} else if (place->path != NULL) {

@@ -77,19 +77,19 @@ static void check_kept(const char *what, const char *directory, const char *vola
 struct setup *setup_read(TALLOC_CTX *mem_ctx, const struct paths *paths, struct findings *findings)
 {
 	struct setup *setup = talloc_zero(mem_ctx, struct setup);
-	const struct config *config;
+	struct config *config = setup != NULL ? config_read(setup, paths, findings) : NULL;
 
-	if (setup != NULL && (setup->config = config_read(setup, paths, findings)) != NULL) {
+	if (config != NULL) {
+		setup->config = config;
 		setup->config_has_errors = findings->counts[SEVERITY_ERROR] > 0;
-		setup->nodes = nodes_read(setup, setup->config->nodes_list, findings);
+		setup->nodes = nodes_read(setup, config->nodes_list, findings);
 		setup->nodes = setup->nodes != NULL ? setup->nodes : node_list_new(setup);
 	}
-	if (setup == NULL || setup->nodes == NULL) {
+	if (config == NULL || setup->nodes == NULL) {
 		findings_error(findings, "out of memory");
 		talloc_free(setup);
 		return NULL;
 	}
-	config = setup->config;
 	tunables_read(&setup->tunables, paths->etc, findings);
 	setup->addresses = public_addresses_read(setup, paths->etc, findings);
 	setup->homes = home_nodes_read(setup, paths->etc, findings);

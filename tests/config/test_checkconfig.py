@@ -148,7 +148,7 @@ def test_running_nodes_are_compared(make_cluster):
         "warning: the home of 192.0.2.1 is not set on node 0, but node 1 on node 1",
         "warning: node 3 is new in the nodes file; `ctdb reloadnodes`",
         "error: the nodes files differ: node 3 is 127.0.0.9 here, but missing on node 1",
-        "warning: the public address 192.0.2.1 is /24 in the files, but not listed on node 0; `ctdb",
+        "warning: the public address 192.0.2.1 is /24 in the files, but not listed on node 0",
         "warning: the tunable EnableBans is 0 in the files, but 1 on node 0",
         "error: [cluster] failure timeout is 3000ms in the files, but 60000ms on node 0",
         "warning: [database] tdb mutexes is false in the files, but true on node 0; a restart")

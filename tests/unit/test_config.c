@@ -247,6 +247,7 @@ static void bad_settings_name_line_and_cause(void **state)
 		{ "[failover]\nshutdown extra timeout = -1\n", "not negative" },
 		{ "[failover]\nshutdown extra timeout = 99999999999\n", "whole number" },
 		{ "[failover]\ndisabled = 1\n", "true, yes, false or no" },
+		{ "[logging]\nlog level =\xC2\xA0INFO\n", "is a no-break space" },
 		{ "[logging]\nlog level = 11\n", "ERROR, WARNING" },
 		{ "[logging]\nlocation = /var/log/ctdb\n", "file:PATH" },
 		{ "[database]\nstate database directory = /nonexistent\n",
