@@ -34,10 +34,11 @@ def torture_lines():
 class Rig:
     """CTDBD and CTDB in the environment name other programs to run it on."""
 
-    def __init__(self, lock, links="tcp", programs=SANITIZED, patience_s=PATIENCE_S):
+    def __init__(self, lock, links="tcp", programs=SANITIZED, patience_s=PATIENCE_S, ctdb=None):
         self.lock = lock
         self.links = links
         self.programs = programs
+        self.ctdb = ctdb or programs / "ctdb"
         self.patience_s = patience_s
         self.undertaker = None
 
@@ -46,7 +47,7 @@ class Rig:
         self.share = self.dir / "fs/data"
         self.undertaker = subprocess.Popen(["sh", "-c", UNDERTAKER, SCRIPT, self.dir],
                                            stdin=subprocess.PIPE, start_new_session=True)
-        self.env = {"CTDB": str(self.programs / "ctdb"), "PATIENCE": str(self.patience_s),
+        self.env = {"CTDB": str(self.ctdb), "PATIENCE": str(self.patience_s),
                     **os.environ, "CTDBD": str(Path(__file__).with_name("ctdbd.sh")),
                     "RIG_CTDBD": os.environ.get("CTDBD", str(self.programs / "ctdbd")),
                     "RIG_LINKS": self.links, "RIG_NETWORK": f"/proc/{os.getpid()}/ns/net",

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.samba.rig import PATIENCE_S, Rig, check_names, torture_lines
-from tools.cluster import wait_for
+from tools.cluster import STOCK_CTDB, wait_for
 
 pytestmark = pytest.mark.root
 
@@ -13,7 +13,8 @@ pytestmark = pytest.mark.root
     pytest.param(arbiter, marks=pytest.mark.xdist_group(f"samba-{arbiter}"))
     for arbiter in ("majority", "lock")])
 def shared_rig(request):
-    return Rig(lock=request.param == "lock")
+    """One of the two has Debian's `ctdb`, for the checks and for the event scripts."""
+    return Rig(lock=True, ctdb=STOCK_CTDB) if request.param == "lock" else Rig(lock=False)
 
 
 @pytest.mark.parametrize("name", check_names())
