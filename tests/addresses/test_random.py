@@ -114,3 +114,4 @@ def test_no_address_is_ever_on_two_nodes_and_in_the_end_each_is_on_one(make_site
             site.watch.assert_never_shared()
         gremlin.make_amends()
         site.wait_placed(site.everyone)
+        site.wait_served(site.everyone)
