@@ -76,7 +76,7 @@ def test_a_script_that_is_taking_an_address_ends_with_the_lease(make_site, conne
 
 
 def test_nodes_that_resume_take_their_addresses_again(make_site):
-    site = make_site(timeout=BRIEF).start()
+    site = make_site(timeout="2500ms").start()  # Also the time that all have to find each other.
     before = site.placement()
     for node in site.nodes:
         node.keep_diary()

@@ -94,6 +94,7 @@ class Site(Cluster):
     def start(self):
         super().start()
         self.wait_spread(self.everyone)
+        self[0].ctdb("ipreallocate")  # Returns when no further move is planned.
         return self
 
     def stop(self):
