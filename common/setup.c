@@ -1,5 +1,6 @@
 #include "common/setup.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "common/storage.h"
@@ -45,6 +46,31 @@ static void check_nodes(const struct setup *setup, struct findings *findings)
 					 setup->config->etc, address_host(&home->address).text,
 					 home->pnn);
 		}
+	}
+}
+
+/*
+ * The kernel's time to remove addresses grows with the square of their number. The guard has the
+ * margin of a lease for it, of which half is counted on here.
+ */
+static void check_withdrawal(const struct setup *setup, struct findings *findings)
+{
+	const uint64_t ipv4_squares_per_ms = 250000, ipv6_squares_per_ms = 20000;
+	uint64_t total = talloc_array_length(setup->addresses), ipv6 = 0, needed_ms;
+
+	for (size_t i = 0; i < total; i++) {
+		ipv6 += setup->addresses[i].address.any.sa_family == AF_INET6;
+	}
+	needed_ms = (total - ipv6) * (total - ipv6) / ipv4_squares_per_ms +
+		    ipv6 * ipv6 / ipv6_squares_per_ms;
+	if (2 * needed_ms > setup->config->failure_timeout_ms / 10 + 50) {
+		findings_warning(
+			findings,
+			"%s/public_addresses: removing all %" PRIu64
+			" addresses takes about %" PRIu64
+			" ms, so after a failure two nodes may have one for a moment; list "
+			"fewer, or set \"failure timeout\" to %" PRIu64 "s",
+			setup->config->etc, total, needed_ms, needed_ms / 50 + 1);
 	}
 }
 
@@ -95,6 +121,7 @@ struct setup *setup_read(TALLOC_CTX *mem_ctx, const struct paths *paths, struct 
 	setup->homes = home_nodes_read(setup, paths->etc, findings);
 
 	check_nodes(setup, findings);
+	check_withdrawal(setup, findings);
 	check_kept("persistent", config->persistent_directory, config->volatile_directory,
 		   findings);
 	check_kept("state", config->state_directory, config->volatile_directory, findings);

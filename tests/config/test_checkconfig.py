@@ -61,6 +61,15 @@ def test_risky_setups(make_cluster):
            "warning: the persistent database directory var/volatile also holds the volatile")
 
 
+def test_more_addresses_than_the_guard_can_remove_in_time(node):
+    write(node, {"public_addresses": "".join(f"2001:db8::{n:x}/64 lo\n" for n in range(1, 2001))})
+    node.configure({"cluster": {"failure timeout": "2s"}})
+    expect(node, "warning: public_addresses: removing all 2000 addresses takes about 200 ms")
+    assert 'set "failure timeout" to 5s' in output(node, "checkconfig")
+    node.configure({"cluster": {"failure timeout": "5s"}})
+    expect(node)
+
+
 def test_what_the_machine_lacks(node):
     del node.settings["database"]
     shutil.rmtree(node.base / "var/volatile")
