@@ -26,17 +26,21 @@ waf_from_debian() {
 	END
 }
 
+fetch_waf() {
+	[[ ! -e $WAF_CACHE/waf ]] || return 0
+	rm -rf "$WAF_CACHE"
+	mkdir "$WAF_CACHE"
+	waf_from_conda "$WAF_CACHE" || waf_from_debian "$WAF_CACHE"
+}
+
 run_waf() {
 	if type -P waf >/dev/null; then
 		waf "$@"
 		return
 	fi
-	if [[ ! -e $WAF_CACHE/waf ]]; then
-		rm -rf "$WAF_CACHE"
-		mkdir -p "$WAF_CACHE"
-		waf_from_conda "$WAF_CACHE" || waf_from_debian "$WAF_CACHE" ||
-			die "cannot get waf; put it on PATH"
-	fi
+	mkdir -p "${WAF_CACHE%/*}"
+	# Two runs at once would write through each other's link, into micromamba's own cache.
+	{ flock 9 && fetch_waf; } 9>"$WAF_CACHE.lock" || die "cannot get waf; put it on PATH"
 	"$PYTHON" "$WAF_CACHE/waf" "$@"
 }
 
