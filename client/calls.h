@@ -9,6 +9,7 @@
 #include "common/lock_waits.h"
 #include "common/nodes.h"
 #include "common/payload.h"
+#include "common/payload_links.h"
 
 int ctdb_ping(struct ctdb_client *client, uint32_t node, uint32_t *client_count,
 	      struct error *error);
@@ -60,6 +61,10 @@ int ctdb_set_tunable_with_remark(TALLOC_CTX *mem_ctx, struct ctdb_client *client
 /* `*changes` is a talloc array, oldest first. */
 int ctdb_get_history(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
 		     struct past_change **changes, struct error *error);
+
+/* `*reports` is a talloc array, by node and then by preference. */
+int ctdb_get_links(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+		   struct path_report **reports, struct error *error);
 int ctdb_get_lock_waits(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
 			struct lock_waits **list, struct error *error);
 

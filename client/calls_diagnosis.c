@@ -37,3 +37,22 @@ int ctdb_get_lock_waits(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_
 
 	return ctdb_call_run(client, node, &call, error);
 }
+
+static int decode_links(TALLOC_CTX *mem_ctx, struct bytes bytes, void *reports)
+{
+	return path_reports_decode(mem_ctx, bytes, reports);
+}
+
+int ctdb_get_links(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+		   struct path_report **reports, struct error *error)
+{
+	struct call call = {
+		.purpose = "get the links",
+		.opcode = CTDB_CONTROL_GET_LINKS,
+		.output = reports,
+		.decode = decode_links,
+		.mem_ctx = mem_ctx,
+	};
+
+	return ctdb_call_run(client, node, &call, error);
+}

@@ -25,6 +25,9 @@ struct node_list *node_list_copy(TALLOC_CTX *mem_ctx, const struct node_list *li
 	if (bytes.data != NULL) {
 		node_list_decode(mem_ctx, bytes, &copy);
 	}
+	if (copy != NULL) {
+		memcpy(copy->further, list->further, sizeof(copy->further));
+	}
 	talloc_free((void *)bytes.data);
 	return copy;
 }

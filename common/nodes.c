@@ -1,8 +1,12 @@
 #include "common/nodes.h"
 
+#include <stdio.h>
+
 #include "common/findings.h"
 #include "common/protocol.h"
 #include "common/text.h"
+
+#define SEPARATORS " \t,"
 
 bool nodes_has(const struct ctdb_node_map *map, uint32_t pnn)
 {
@@ -19,23 +23,81 @@ uint32_t nodes_find(const struct ctdb_node_map *map, const union address *addres
 	return CTDB_UNKNOWN_PNN;
 }
 
+static union address with_usual_port(const union address *address)
+{
+	return address_port(address) != 0 ? *address
+					  : address_with_port(address, host_usual_port());
+}
+
+/* The first node that has the address, on any network; or CTDB_UNKNOWN_PNN. */
+static uint32_t owner_of(const struct node_list *list, const union address *address)
+{
+	for (uint32_t pnn = 0; pnn < list->map->count; pnn++) {
+		bool has = nodes_has(list->map, pnn) &&
+			   address_equal(&list->map->nodes[pnn].address, address);
+
+		for (unsigned i = 0; i < MAX_NETWORKS - 1; i++) {
+			has |= address_equal(&list->further[pnn][i], address);
+		}
+		if (has) {
+			return pnn;
+		}
+	}
+	return CTDB_UNKNOWN_PNN;
+}
+
+static void add_further(struct node_list *list, const char *line, char *rest,
+			const struct place *place)
+{
+	union address *further = list->further[list->map->count - 1];
+	unsigned count = 0;
+	struct host host;
+
+	for (const char *word; (word = strtok_r(NULL, SEPARATORS, &rest)) != NULL;) {
+		if (host_parse(word, &host) != 0 || host.name[0] != '\0') {
+			place_error(
+				place,
+				"\"%s\" is not a node: only addresses may follow the first word",
+				line);
+			return;
+		}
+		host.address = with_usual_port(&host.address);
+		if (owner_of(list, &host.address) != CTDB_UNKNOWN_PNN) {
+			place_error(place, "%s is already an address of node %u", word,
+				    owner_of(list, &host.address));
+			return;
+		}
+		if (count == MAX_NETWORKS - 1) {
+			place_error(place, "a node can have at most %d addresses", MAX_NETWORKS);
+			return;
+		}
+		further[count++] = host.address;
+	}
+}
+
 /* Makes a node of the last line, which counts as deleted so far. */
 static void fill_in(struct node_list *list, const char *line, const struct place *place)
 {
+	char words[MAX_NETWORKS * sizeof(struct host_text)], *rest = words;
+	bool fits = snprintf(words, sizeof(words), "%s", line) < (int)sizeof(words);
+	const char *first = strsep(&rest, SEPARATORS);
 	uint32_t pnn = list->map->count - 1;
 	struct ctdb_node *node = &list->map->nodes[pnn];
 	struct host host;
 
-	if (host_parse(line, &host) != 0) {
+	if (!fits || host_parse(first, &host) != 0) {
 		place_error(place, "\"%s\" is not an address or a host name, with or without :PORT",
 			    line);
 		return;
 	}
+	host.address = with_usual_port(&host.address);
 	for (uint32_t twin = 0; twin < pnn; twin++) {
-		if (nodes_has(list->map, twin) &&
-		    strcmp(node_list_entry(list, twin).text,
-			   host_format(host.name, &host.address).text) == 0) {
-			place_error(place, "%s is already the address of node %u", line, twin);
+		if (host.name[0] == '\0'
+			    ? owner_of(list, &host.address) == twin
+			    : list->names[twin] != NULL &&
+				      strcmp(node_list_entry(list, twin).text,
+					     host_format(host.name, &host.address).text) == 0) {
+			place_error(place, "%s is already the address of node %u", first, twin);
 			return;
 		}
 	}
@@ -44,9 +106,10 @@ static void fill_in(struct node_list *list, const char *line, const struct place
 		return;
 	}
 	node->flags = 0;
-	node->address = address_port(&host.address) != 0
-				? host.address
-				: address_with_port(&host.address, host_usual_port());
+	node->address = host.address;
+	if (rest != NULL) {
+		add_further(list, line, rest, place);
+	}
 }
 
 /* Words may follow an address. Any one word is a name, but only in a file that has others. */
@@ -55,7 +118,7 @@ static bool is_removed_host(char *line, bool has_names)
 	char *rest = text_cut_comment(line + strspn(line, "# \t"));
 	struct host host;
 
-	return host_parse(strsep(&rest, " \t"), &host) == 0 &&
+	return host_parse(strsep(&rest, SEPARATORS), &host) == 0 &&
 	       (host.name[0] == '\0' || (has_names && rest == NULL));
 }
 

@@ -9,10 +9,16 @@ struct findings;
 
 #define MAX_NODES 256
 
+/* A node may have an address on each. Those in the same place on their lines reach each other. */
+#define MAX_NETWORKS 4
+
 struct node_list {
 	/* Has room for MAX_NODES. Flags are 0 or DELETED. A name is at 0.0.0.0 until looked up. */
 	struct ctdb_node_map *map;
 	const char *names[MAX_NODES]; /* NULL for an address. */
+
+	/* On networks 1 and up, or AF_UNSPEC. Nodes may differ in these, and do not send them. */
+	union address further[MAX_NODES][MAX_NETWORKS - 1];
 };
 
 /*

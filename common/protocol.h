@@ -142,6 +142,7 @@ enum ctdb_control {
 	CTDB_CONTROL_GET_LOCKS = 1003,
 	CTDB_CONTROL_GET_HISTORY = 1004,
 	CTDB_CONTROL_GET_SETTINGS = 1005, /* Gives the text of common/settings.h. */
+	CTDB_CONTROL_GET_LINKS = 1006,
 };
 
 /* The functions of a call. */

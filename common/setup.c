@@ -26,6 +26,10 @@ static void check_nodes(const struct setup *setup, struct findings *findings)
 	for (uint32_t pnn = map->count; pnn-- > 0;) {
 		if (nodes_has(map, pnn)) {
 			setup_check_node_address(setup, pnn, &map->nodes[pnn].address, findings);
+			for (unsigned i = 0; i < MAX_NETWORKS - 1; i++) {
+				setup_check_node_address(setup, pnn, &setup->nodes->further[pnn][i],
+							 findings);
+			}
 			first = pnn;
 			count++;
 		}

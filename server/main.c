@@ -174,6 +174,7 @@ static int start_links(struct daemon *d, struct error *error)
 		.nodes = d->nodes,
 		.node_address = d->config->node_address,
 		.kinds = d->config->links,
+		.failure_timeout_ms = d->config->failure_timeout_ms,
 		.tunables = &d->tunables,
 		.counters = &d->counters,
 	};

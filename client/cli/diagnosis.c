@@ -190,7 +190,75 @@ static int run_locks(struct cli *cli, UNUSED char **args)
 	return 0;
 }
 
+static const char *state_of(const struct path_report *path)
+{
+	static const char *const names[PATH_STATES] = {
+		[PATH_DOWN] = "down",	      [PATH_ACTIVE] = "active", [PATH_STANDBY] = "standby",
+		[PATH_ON_TRIAL] = "on-trial", [PATH_SILENT] = "silent",
+	};
+
+	return path->state < PATH_STATES ? names[path->state] : "other";
+}
+
+static void print_path_row(const struct cli *cli, const struct path_report *path)
+{
+	row_begin(cli);
+	row_cell(cli, "%u", path->pnn);
+	text_cell(cli, path->kind);
+	row_cell(cli, "%s", address_host(&path->local).text);
+	row_cell(cli, "%s", address_host(&path->remote).text);
+	row_cell(cli, "%s", state_of(path));
+	number_cell(cli, path->round_trip_ns != 0, path->round_trip_ns / 1000);
+	number_cell(cli, true, path->bytes_sent);
+	number_cell(cli, true, path->bytes_received);
+	text_cell(cli, path->key);
+	text_cell(cli, path->problem);
+	row_end();
+}
+
+static void print_path(const struct path_report *path)
+{
+	printf("Node %u over %s, %s to %s: %s", path->pnn, path->kind,
+	       address_host(&path->local).text, address_host(&path->remote).text, state_of(path));
+	if (path->round_trip_ns != 0) {
+		printf(", round trip %.3f ms", (double)path->round_trip_ns / 1e6);
+	}
+	if (path->key[0] != '\0') {
+		printf(", key %s", path->key);
+	}
+	printf("\n    %" PRIu64 " bytes sent, %" PRIu64 " received", path->bytes_sent,
+	       path->bytes_received);
+	printf("%s%s\n", path->problem[0] != '\0' ? "; last error: " : "", path->problem);
+}
+
+static int run_links(struct cli *cli, UNUSED char **args)
+{
+	struct path_report *paths;
+	int ret = ctdb_get_links(cli, cli->client, cli->node, &paths, &cli->error);
+
+	if (ret != 0) {
+		return ret;
+	}
+	if (cli->options.machine_readable) {
+		print_heading(cli, (const char *[]){ "Node", "Kind", "Local", "Remote", "State",
+						     "RoundTripUs", "Sent", "Received", "Key",
+						     "LastError", NULL });
+	} else if (talloc_array_length(paths) == 0) {
+		puts("There is no link to another node");
+	}
+	for (size_t i = 0; i < talloc_array_length(paths); i++) {
+		if (cli->options.machine_readable) {
+			print_path_row(cli, &paths[i]);
+		} else {
+			print_path(&paths[i]);
+		}
+	}
+	return 0;
+}
+
 static const struct command commands[] = {
+	{ "links", "", "show each path to the other nodes", .run = run_links,
+	  .example = "ctdb -n 1 links" },
 	{ "history", "", "list recent view, health and address changes", .run = run_history,
 	  .example = "ctdb -n 1 history" },
 	{ "locks", "", "show the lock waits of all nodes, or that of -n", .run = run_locks,

@@ -167,7 +167,7 @@ static void print_changes(const struct cli *cli, const struct ctdb_node_map *run
 		}
 	}
 	if (!changed) {
-		fputs("The nodes file has not changed\n", stderr);
+		fputs("No node is added or deleted\n", stderr);
 	}
 }
 

@@ -40,6 +40,7 @@ static const struct control {
 	CONTROL(DEREGISTER_NOTIFY, control_deregister_notify, sizeof(uint64_t), NEEDS_CLIENT),
 	CONTROL(GET_STAT_HISTORY, control_get_stat_history, 0, 0),
 	CONTROL(GET_HISTORY, control_get_history, 0, 0),
+	CONTROL(GET_LINKS, control_get_links, 0, 0),
 	CONTROL(GET_LOCKS, control_get_locks, 0, 0),
 	CONTROL(GET_RUNSTATE, control_get_runstate, 0, 0),
 	CONTROL(GET_NODES_FILE, control_read_nodes_file, 0, 0),

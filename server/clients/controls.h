@@ -113,7 +113,7 @@ control_fn control_stop_node, control_continue_node, control_disable_node, contr
 control_fn control_get_debug, control_set_debug, control_get_tunable, control_set_tunable,
 	control_list_tunables, control_get_all_tunables, control_statistics,
 	control_statistics_reset, control_get_stat_history, control_dump_memory,
-	control_get_history, control_get_locks;
+	control_get_history, control_get_links, control_get_locks;
 
 /* Text with its NUL, without a talloc parent; `data` is NULL without memory. */
 struct bytes memory_report(const struct service *service);

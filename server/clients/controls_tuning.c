@@ -127,6 +127,11 @@ int32_t control_get_history(struct control_call *call)
 	return control_output_owned(call, chronicle_encode(NULL));
 }
 
+int32_t control_get_links(struct control_call *call)
+{
+	return control_output_owned(call, links_report(NULL, call->service->node.links));
+}
+
 int32_t control_get_locks(struct control_call *call)
 {
 	return control_output_owned(call,

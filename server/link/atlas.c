@@ -152,6 +152,7 @@ int atlas_set(struct atlas *atlas, const struct node_list *nodes)
 		}
 	}
 	atlas->nodes->map->count = nodes->map->count;
+	memcpy(atlas->nodes->further, nodes->further, sizeof(nodes->further));
 	timer_start(atlas->tick, 0);
 	return ret;
 }
@@ -181,9 +182,27 @@ const struct node_list *atlas_nodes(const struct atlas *atlas)
 	return atlas->nodes;
 }
 
-const struct addresses *atlas_addresses(const struct atlas *atlas, uint32_t pnn)
+struct addresses atlas_addresses(const struct atlas *atlas, uint32_t pnn, unsigned network)
 {
-	return &atlas->entries[pnn].addresses;
+	const union address *further;
+
+	if (network == 0) {
+		return atlas->entries[pnn].addresses;
+	}
+	further = &atlas->nodes->further[pnn][network - 1];
+	return (struct addresses){ further->any.sa_family != AF_UNSPEC, { *further } };
+}
+
+bool atlas_has_host(const struct atlas *atlas, uint32_t pnn, const union address *host)
+{
+	for (unsigned network = 0; network < MAX_NETWORKS; network++) {
+		const struct addresses addresses = atlas_addresses(atlas, pnn, network);
+
+		if (addresses_find(&addresses, host) >= 0) {
+			return true;
+		}
+	}
+	return false;
 }
 
 const char *atlas_problem(const struct atlas *atlas, uint32_t pnn)

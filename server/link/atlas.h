@@ -26,8 +26,11 @@ int atlas_set(struct atlas *atlas, const struct node_list *nodes);
 /* With each node's first address, if it has one. This lasts as long as the atlas. */
 const struct node_list *atlas_nodes(const struct atlas *atlas);
 
-/* So does this. It is empty for a deleted node, and until a name has been found. */
-const struct addresses *atlas_addresses(const struct atlas *atlas, uint32_t pnn);
+/* None for a deleted node, one that is not on that network, and until a name has been found. */
+struct addresses atlas_addresses(const struct atlas *atlas, uint32_t pnn, unsigned network);
+
+/* Whether that is an address of the node, on any network. */
+bool atlas_has_host(const struct atlas *atlas, uint32_t pnn, const union address *host);
 
 /* Why the last lookup has failed, or empty. */
 const char *atlas_problem(const struct atlas *atlas, uint32_t pnn);

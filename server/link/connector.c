@@ -26,7 +26,6 @@ struct call {
 struct connector {
 	const struct identity *self;
 	uint32_t pnn;
-	const struct addresses *addresses;
 	const struct connector_handlers *handlers;
 	void *arg;
 
@@ -37,11 +36,14 @@ struct connector {
 	uint64_t pause_ms;
 	uint64_t connected_ms;
 
-	/* A round tries each endpoint in turn, at each address. */
+	/* A round tries each path in turn, at each address. */
 	struct handshake *dial;
 	uint64_t dialled_ms;
 	bool hello_sent;
 	unsigned attempt;
+	unsigned path;
+	bool hasty; /* Every other round soon passes over a path that is silent. */
+	bool standing_by;
 	bool absent;
 	struct error failure;
 
@@ -51,16 +53,16 @@ struct connector {
 
 static struct greeting greeting_for(struct connector *c, enum greeting_type type)
 {
-	return (struct greeting){
-		.type = type,
-		.min_version = LINK_VERSION_MIN,
-		.max_version = LINK_VERSION_MAX,
-		.from_pnn = c->self->pnn,
-		.to_pnn = c->pnn,
-		.incarnation = c->self->incarnation,
-		.serial = ++c->serial,
-		.terms = c->self->terms,
-	};
+	struct greeting greeting = identity_greeting(c->self, c->pnn, type);
+
+	greeting.serial = ++c->serial;
+	greeting.terms = c->self->terms;
+	return greeting;
+}
+
+static struct host_text name_of(const struct connector *c, uint32_t pnn)
+{
+	return host_format(NULL, &atlas_nodes(c->self->atlas)->map->nodes[pnn].address);
 }
 
 /* The reason reads the same on both nodes, as it is logged on both. */
@@ -79,8 +81,7 @@ static int check(const struct connector *c, const struct greeting *greeting,
 				 c->pnn, greeting->type);
 	}
 	if (greeting->from_pnn != c->pnn || greeting->to_pnn != c->self->pnn) {
-		struct host_text there = host_format(NULL, &c->addresses->list[0]);
-		struct host_text here = host_format(NULL, &c->self->endpoints[0]->local);
+		struct host_text there = name_of(c, c->pnn), here = name_of(c, c->self->pnn);
 
 		return error_set(
 			error, EPROTO,
@@ -103,6 +104,7 @@ static void rest(struct connector *c)
 {
 	stop_dialling(c);
 	c->attempt = 0;
+	c->hasty = !c->hasty;
 	timer_start(c->pause, c->pause_ms);
 	c->pause_ms = MIN(MAX(2 * c->pause_ms, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
 }
@@ -113,12 +115,23 @@ void connector_redial(struct connector *c)
 		c->pause_ms = 0;
 	}
 	c->connected_ms = 0;
+	c->standing_by = c->hasty = false;
 	rest(c);
+}
+
+void connector_stand_by(struct connector *c)
+{
+	c->standing_by = true;
+	c->connected_ms = clock_now_ms();
+	if (!c->hello_sent) {
+		stop_dialling(c);
+	}
 }
 
 void connector_restart(struct connector *c)
 {
 	c->pause_ms = 0;
+	c->hasty = false;
 	rest(c);
 }
 
@@ -127,7 +140,7 @@ void connector_hurry(struct connector *c)
 	bool slow =
 		c->dial != NULL && !c->hello_sent && clock_now_ms() - c->dialled_ms > SLOW_DIAL_MS;
 
-	if (slow || (timer_is_running(c->pause) && c->pause_ms > SLOW_DIAL_MS)) {
+	if (slow || (c->dial == NULL && timer_is_running(c->pause) && c->pause_ms > SLOW_DIAL_MS)) {
 		stop_dialling(c);
 		timer_start(c->pause, 0);
 	}
@@ -144,14 +157,33 @@ static void succeed(struct connector *c, struct handshake *handshake, const stru
 	c->handlers->connected(c->arg, connection);
 }
 
-static struct endpoint *endpoint_to_try(const struct connector *c)
+/* Returns false if a round has fewer attempts. */
+static bool find_attempt(const struct connector *c, unsigned attempt, unsigned *path,
+			 union address *address)
 {
-	return c->self->endpoints[c->attempt % c->self->endpoint_count];
+	for (*path = 0; *path < MAX_PATHS; (*path)++) {
+		const struct addresses targets = identity_targets(c->self, c->pnn, *path);
+
+		if (attempt < targets.count) {
+			*address = targets.list[attempt];
+			return true;
+		}
+		attempt -= targets.count;
+	}
+	return false;
+}
+
+static bool has_further_attempt(const struct connector *c)
+{
+	union address address;
+	unsigned path;
+
+	return find_attempt(c, c->attempt + 1, &path, &address);
 }
 
 static void dial_failed(struct connector *c, int code, const char *reason)
 {
-	const char *name = endpoint_to_try(c)->transport->name;
+	const char *name = ports_at(c->self->ports, c->path)->transport->name;
 	struct error earlier = c->failure;
 
 	if (c->attempt == 0) {
@@ -161,8 +193,13 @@ static void dial_failed(struct connector *c, int code, const char *reason)
 		error_format(&c->failure, "%s; %s: %s", earlier.text, name, reason);
 		c->absent &= code == ECONNREFUSED;
 	}
+	c->handlers->failed(c->arg, c->path, reason);
 	stop_dialling(c);
-	if (++c->attempt < c->self->endpoint_count * c->addresses->count) {
+	if (c->standing_by) {
+		return;
+	}
+	if (has_further_attempt(c)) {
+		c->attempt++;
 		timer_start(c->pause, 0);
 		return;
 	}
@@ -178,6 +215,7 @@ static void on_dial_established(void *arg, struct handshake *handshake)
 	c->handlers->describe(c->arg, &hello);
 	handshake_send(handshake, &hello);
 	c->hello_sent = true;
+	timer_stop(c->pause);
 }
 
 static void on_dial_greeted(void *arg, struct handshake *handshake, const struct greeting *answer)
@@ -213,17 +251,22 @@ static void on_rested(void *arg)
 		.failed = on_dial_failed,
 	};
 	struct connector *c = arg;
-	struct endpoint *endpoint = endpoint_to_try(c);
-	unsigned place = c->attempt / c->self->endpoint_count;
 	struct connection *connection;
+	union address address;
 	struct error error;
 	int ret;
 
-	if (c->addresses->count == 0) {
-		return; /* Until connector_restart(). */
+	if (c->dial != NULL) {
+		dial_failed(c, ETIMEDOUT, "no answer");
+		return;
 	}
-	ret = endpoint->transport->dial(
-		c, endpoint, &c->addresses->list[place % c->addresses->count], &connection, &error);
+	if (c->standing_by || !find_attempt(c, c->attempt, &c->path, &address)) {
+		return; /* Until connector_redial() or connector_restart(). */
+	}
+	if (c->hasty && has_further_attempt(c)) {
+		timer_start(c->pause, MAX(c->self->failure_timeout_ms / 4, SLOW_DIAL_MS));
+	}
+	ret = ports_dial(c, c->self->ports, c->path, &address, &connection, &error);
 	c->dialled_ms = clock_now_ms();
 	if (ret == 0) {
 		c->dial = handshake_new(c, c->self->timers, connection, &handlers, c);
@@ -240,8 +283,8 @@ static void on_rested(void *arg)
 static void complain(struct connector *c, const char *reason)
 {
 	if (log_limit_allows(&c->complaints)) {
-		log_warning("Refused a connection from %s (node %u): %s",
-			    address_host(&c->addresses->list[0]).text, c->pnn, reason);
+		log_warning("Refused a connection from %s (node %u): %s", name_of(c, c->pnn).text,
+			    c->pnn, reason);
 	}
 }
 
@@ -251,8 +294,28 @@ static bool is_superseded(const struct connector *c, const struct greeting *hell
 	       (c->hello_sent && c->self->pnn < c->pnn);
 }
 
-void connector_answer(struct connector *c, struct handshake *handshake,
-		      const struct greeting *hello)
+static void answer_join(struct connector *c, struct handshake *handshake,
+			const struct greeting *join)
+{
+	struct greeting answer = identity_greeting(c->self, c->pnn, GREETING_REFUSAL);
+
+	if (check(c, join, GREETING_JOIN, &answer.reason) != 0) {
+		complain(c, answer.reason.text);
+		handshake_dismiss(handshake, &answer);
+	} else if (!c->handlers->admit(c->arg, join->session)) {
+		error_format(&answer.reason, "that session has ended");
+		handshake_dismiss(handshake, &answer);
+	} else {
+		answer.type = GREETING_WELCOME;
+		answer.session = join->session;
+		handshake_send(handshake, &answer);
+		connector_stand_by(c);
+		c->handlers->connected(c->arg, handshake_finish(c, handshake));
+	}
+}
+
+static void answer_hello(struct connector *c, struct handshake *handshake,
+			 const struct greeting *hello)
 {
 	struct greeting answer = greeting_for(c, GREETING_WELCOME);
 	int ret = check(c, hello, GREETING_HELLO, &answer.reason);
@@ -267,6 +330,16 @@ void connector_answer(struct connector *c, struct handshake *handshake,
 	} else {
 		handshake_send(handshake, &answer);
 		succeed(c, handshake, hello);
+	}
+}
+
+void connector_answer(struct connector *c, struct handshake *handshake,
+		      const struct greeting *hello)
+{
+	if (hello->type == GREETING_JOIN) {
+		answer_join(c, handshake, hello);
+	} else {
+		answer_hello(c, handshake, hello);
 	}
 }
 
@@ -317,7 +390,6 @@ bool connector_accept(struct connector *c, struct connection *connection)
 }
 
 struct connector *connector_new(TALLOC_CTX *mem_ctx, const struct identity *self, uint32_t pnn,
-				const struct addresses *addresses,
 				const struct connector_handlers *handlers, void *arg)
 {
 	struct connector *c = talloc(mem_ctx, struct connector);
@@ -328,7 +400,6 @@ struct connector *connector_new(TALLOC_CTX *mem_ctx, const struct identity *self
 	*c = (struct connector){
 		.self = self,
 		.pnn = pnn,
-		.addresses = addresses,
 		.handlers = handlers,
 		.arg = arg,
 	};

@@ -7,7 +7,8 @@
 
 /* The versions of the protocol between nodes that this release speaks. */
 #define LINK_VERSION_MIN 1
-#define LINK_VERSION_MAX 1
+#define LINK_VERSION_PATHS 2
+#define LINK_VERSION_MAX 2
 
 #define GREETING_MAX_TERMS (20 * KIB)
 #define GREETING_MAX_SIZE (GREETING_MAX_TERMS + KIB)
@@ -17,6 +18,7 @@ enum greeting_type {
 	GREETING_WELCOME,
 	GREETING_CROSSED, /* Both have dialled, and the other connection is the one to keep. */
 	GREETING_REFUSAL,
+	GREETING_JOIN, /* In place of a hello: a further path for the session that it names. */
 };
 
 struct greeting {

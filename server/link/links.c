@@ -21,7 +21,6 @@ struct watcher {
 
 struct links {
 	struct links_settings settings;
-	struct atlas *atlas;
 	struct lobby *lobby;
 	struct identity self;
 	struct peer *peers[MAX_NODES];
@@ -140,8 +139,7 @@ static unsigned find_on_host(const struct links *links, const union address *hos
 	unsigned count = 0;
 
 	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
-		if (links->peers[pnn] != NULL &&
-		    addresses_find(atlas_addresses(links->atlas, pnn), host) >= 0 &&
+		if (links->peers[pnn] != NULL && atlas_has_host(links->self.atlas, pnn, host) &&
 		    (count++ == 0 || pnn == preferred)) {
 			*connector = peer_connector(links->peers[pnn]);
 		}
@@ -172,7 +170,8 @@ static bool on_accept(void *arg, struct connection *connection)
 			    "file",
 			    address_host(&connection->peer).text);
 	}
-	if (count > 1) {
+	/* Where a node dials several paths at once, one call is no sign that another is over. */
+	if (count > 1 || (count == 1 && ports_count(links->self.ports) > 1)) {
 		return lobby_accept(links->lobby, connection);
 	}
 	return count == 1 && connector_accept(connector, connection);
@@ -207,44 +206,12 @@ void links_retune(struct links *links)
 	}
 }
 
-static void close_endpoints(struct identity *self)
-{
-	while (self->endpoint_count > 0) {
-		talloc_free(self->endpoints[--self->endpoint_count]);
-	}
-}
-
-/* A transport without a device is left out, if another remains. */
 static int listen_as(void *arg, const struct ctdb_node *node, struct error *error)
 {
 	struct links *links = arg;
-	const struct link_kinds *kinds = &links->settings.kinds;
-	struct identity *self = &links->self;
-	const struct endpoint settings = {
-		.poller = links->settings.poller,
-		.timers = self->timers,
-		.local = node->address,
-		.max_message = FRAME_MAX_SIZE,
-		.accept = on_accept,
-		.arg = links,
-	};
 
-	for (unsigned i = 0; i < kinds->count; i++) {
-		int ret = transport_of(kinds->kinds[i])
-				  ->listen(links, &settings, &self->endpoints[self->endpoint_count],
-					   error);
-
-		if (ret == 0) {
-			self->endpoint_count++;
-		} else if (ret == ENODEV && kinds->count > 1) {
-			log_warning("Going on without ib: %s", error->text);
-		} else {
-			close_endpoints(self);
-			return ret;
-		}
-	}
-	self->pnn = node->pnn;
-	return self->endpoint_count > 0 ? 0 : ENODEV;
+	links->self.pnn = node->pnn;
+	return ports_open(links->self.ports, &node->address, error);
 }
 
 static int listen_on_own_address(struct links *links, struct error *error)
@@ -257,13 +224,13 @@ static int listen_on_own_address(struct links *links, struct error *error)
 	if (ret != 0) {
 		return ret;
 	}
-	self = (struct ctdb_node){ links->self.pnn, 0, links->self.endpoints[0]->local };
+	self = (struct ctdb_node){ links->self.pnn, 0, ports_at(links->self.ports, 0)->local };
 	if (settings->nodes->names[self.pnn] != NULL && address_is_loopback(&self.address)) {
 		log_warning("This node's name %s stands for %s, which no other machine can reach",
 			    settings->nodes->names[self.pnn], address_host(&self.address).text);
 	}
-	links->atlas = atlas_new(links, settings->timers, &self, &handlers, links);
-	return links->atlas != NULL ? 0 : error_no_memory(error);
+	links->self.atlas = atlas_new(links, settings->timers, &self, &handlers, links);
+	return links->self.atlas != NULL ? 0 : error_no_memory(error);
 }
 
 static int tend_peers(struct links *links, struct error *error)
@@ -284,8 +251,8 @@ static int tend_peers(struct links *links, struct error *error)
 			links_give_up(links, pnn, "it has been deleted");
 			TALLOC_FREE(*peer);
 		} else if (*peer == NULL) {
-			*peer = peer_new(links, &links->self, links->atlas, pnn,
-					 links->settings.counters, &handlers, links);
+			*peer = peer_new(links, &links->self, pnn, links->settings.counters,
+					 &handlers, links);
 			if (*peer == NULL) {
 				return error_no_memory(error);
 			}
@@ -302,15 +269,23 @@ int links_start(struct links *links, struct error *error)
 
 int links_set_nodes(struct links *links, const struct node_list *nodes, struct error *error)
 {
-	if (atlas_set(links->atlas, nodes) != 0) {
+	if (atlas_set(links->self.atlas, nodes) != 0) {
 		return error_no_memory(error);
+	}
+	for (unsigned network = 1; network < MAX_NETWORKS; network++) {
+		const struct addresses own =
+			atlas_addresses(links->self.atlas, links->self.pnn, network);
+
+		if (own.count > 0) {
+			ports_add(links->self.ports, network, own.list);
+		}
 	}
 	return links->started ? tend_peers(links, error) : 0;
 }
 
 const struct node_list *links_node_list(const struct links *links)
 {
-	return atlas_nodes(links->atlas);
+	return atlas_nodes(links->self.atlas);
 }
 
 const struct ctdb_node_map *links_nodes(const struct links *links)
@@ -340,7 +315,7 @@ void links_close(struct links *links)
 		TALLOC_FREE(links->peers[pnn]);
 	}
 	TALLOC_FREE(links->lobby);
-	close_endpoints(&links->self);
+	TALLOC_FREE(links->self.ports);
 }
 
 static int links_destructor(struct links *links)
@@ -356,20 +331,33 @@ int links_new(TALLOC_CTX *mem_ctx, const struct links_settings *settings, struct
 	      struct error *error)
 {
 	struct links *l = talloc_zero(mem_ctx, struct links);
+	const struct endpoint model = {
+		.poller = settings->poller,
+		.timers = settings->timers,
+		.max_message = FRAME_MAX_SIZE,
+		.accept = on_accept,
+		.arg = l,
+	};
 	int ret;
 
 	if (l == NULL) {
 		return error_no_memory(error);
 	}
 	l->settings = *settings;
-	l->self = (struct identity){ .timers = settings->timers, .incarnation = random_id() };
+	l->self = (struct identity){
+		.timers = settings->timers,
+		.incarnation = random_id(),
+		.failure_timeout_ms = settings->failure_timeout_ms,
+		.ports = ports_new(l, &model, &settings->kinds),
+	};
 	list_init(&l->watchers);
 	talloc_set_destructor(l, links_destructor);
 
 	l->keepalive = timer_new(l, settings->timers, on_keepalive, l);
 	l->lobby = lobby_new(l, settings->timers, on_lobby_greeted, l);
-	ret = l->keepalive != NULL && l->lobby != NULL ? listen_on_own_address(l, error)
-						       : error_no_memory(error);
+	ret = l->keepalive != NULL && l->lobby != NULL && l->self.ports != NULL
+		      ? listen_on_own_address(l, error)
+		      : error_no_memory(error);
 	if (ret == 0) {
 		ret = links_set_nodes(l, settings->nodes, error);
 	}
@@ -475,4 +463,24 @@ bool links_settle(struct links *links)
 		}
 	}
 	return settled;
+}
+
+struct bytes links_report(TALLOC_CTX *mem_ctx, const struct links *links)
+{
+	size_t count = 0, most = (size_t)links_nodes(links)->count * ports_count(links->self.ports);
+	struct path_report *reports = talloc_array(NULL, struct path_report, most);
+	struct bytes encoded;
+
+	if (reports == NULL) {
+		return bytes_of(NULL, 0);
+	}
+	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
+		for (unsigned path = 0; links->peers[pnn] != NULL && path < MAX_PATHS; path++) {
+			count += bundle_report(peer_bundle(links->peers[pnn]), path,
+					       &reports[count]);
+		}
+	}
+	encoded = path_reports_encode(mem_ctx, reports, count);
+	talloc_free(reports);
+	return encoded;
 }

@@ -17,6 +17,7 @@ struct links_settings {
 	const struct node_list *nodes;
 	const struct host *node_address; /* NULL: the first in `nodes` that is ours and free. */
 	struct link_kinds kinds;
+	uint32_t failure_timeout_ms;
 	const struct tunables *tunables;
 	struct ctdb_statistics *counters;
 };
@@ -72,6 +73,9 @@ uint32_t links_self(const struct links *links);
 uint64_t links_incarnation(const struct links *links, uint32_t pnn);
 
 bool links_is_connected(const struct links *links, uint32_t pnn);
+
+/* The output of GET_LINKS. */
+struct bytes links_report(TALLOC_CTX *mem_ctx, const struct links *links);
 
 /* Why there is no connection to the node; empty if there is one, or nothing has failed yet. */
 const char *links_problem(const struct links *links, uint32_t pnn);

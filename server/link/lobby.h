@@ -1,4 +1,4 @@
-/* Connections from a host that has several nodes wait here, until their hello names the sender. */
+/* Where a host may have several dials under way, each waits here until its greeting has come. */
 #pragma once
 
 #include "server/link/handshake.h"

@@ -15,19 +15,18 @@ static_assert(FRAME_MAX_PIECES <= TRANSPORT_MAX_PIECES, "a frame is one message"
 struct peer {
 	const struct identity *self;
 	uint32_t pnn;
-	struct atlas *atlas;
 	struct ctdb_statistics *counters;
 	const struct peer_handlers *handlers;
 	void *arg;
 
 	struct connector *connector;
-	struct connection *connection;
-	bool blocked;
+	struct bundle *bundle;
 	uint64_t unanswered; /* Keepalives since the last frame. A handshake is no answer. */
 	struct error logged; /* The last reason for not connecting, which is logged only once. */
 
 	struct session *session;
 	uint64_t session_id;
+	bool has_paths; /* Its release lets further paths join. */
 	uint64_t incarnation;
 	bool announced;
 	bool held;
@@ -42,7 +41,7 @@ static void on_later(struct tevent_context *ev, struct tevent_immediate *immedia
 
 static struct host_text name_of(const struct peer *peer)
 {
-	return node_list_entry(atlas_nodes(peer->atlas), peer->pnn);
+	return node_list_entry(atlas_nodes(peer->self->atlas), peer->pnn);
 }
 
 static void schedule(struct peer *peer)
@@ -54,7 +53,7 @@ static void schedule(struct peer *peer)
 	}
 }
 
-/* The connection goes too, as it is bound to the session. */
+/* The connections go too, as they are bound to the session. */
 static void end_session(struct peer *peer, const char *reason)
 {
 	bool announced = peer->announced;
@@ -62,11 +61,11 @@ static void end_session(struct peer *peer, const char *reason)
 	if (announced) {
 		log_notice("Lost node %u (%s): %s", peer->pnn, name_of(peer).text, reason);
 	}
-	TALLOC_FREE(peer->connection);
+	bundle_reset(peer->bundle, 0);
 	TALLOC_FREE(peer->session);
 	peer->session_id = peer->incarnation = 0;
 	peer->unanswered = 0;
-	peer->announced = false;
+	peer->announced = peer->has_paths = false;
 	peer->doom = NULL;
 	memset(peer->full, 0, sizeof(peer->full));
 	if (announced) {
@@ -80,32 +79,16 @@ static void start_over(struct peer *peer, const char *reason)
 	connector_redial(peer->connector);
 }
 
-static void drop_connection(struct peer *peer, const char *reason)
-{
-	log_notice("The %s connection to node %u (%s) is down: %s",
-		   peer->connection->transport->name, peer->pnn, name_of(peer).text, reason);
-	TALLOC_FREE(peer->connection);
-	connector_redial(peer->connector);
-}
-
 static void flush(struct peer *peer)
 {
-	struct connection *connection = peer->connection;
+	const struct connection *connection;
 	struct frame frame;
 
-	while (connection != NULL && !peer->blocked &&
-	       session_next_frame(peer->session, connection->transport->best_size, &frame)) {
-		int ret = connection->transport->send(connection, frame.iov, frame.count);
-
-		if (ret == 0) {
-			session_frame_sent(peer->session, &frame);
-			peer->counters->keepalive_packets_sent += frame.flags != 0;
-		} else if (ret == EAGAIN || ret == ENOTCONN) {
-			peer->blocked = true; /* Until `writable`, or `closed`. */
-		} else {
-			drop_connection(peer, strerror(ret));
-			return;
-		}
+	while ((connection = bundle_active(peer->bundle)) != NULL &&
+	       session_next_frame(peer->session, connection->transport->best_size, &frame) &&
+	       bundle_send(peer->bundle, frame.iov, frame.count)) {
+		session_frame_sent(peer->session, &frame);
+		peer->counters->keepalive_packets_sent += frame.flags != 0;
 	}
 }
 
@@ -134,7 +117,7 @@ static void on_later(UNUSED struct tevent_context *ev, UNUSED struct tevent_imme
 	}
 }
 
-static void on_message(void *arg, struct bytes frame)
+static void on_frame(void *arg, struct bytes frame)
 {
 	struct peer *peer = arg;
 	struct error error;
@@ -149,21 +132,33 @@ static void on_message(void *arg, struct bytes frame)
 	schedule(peer);
 }
 
-static void on_writable(void *arg)
+static void on_ready(void *arg, bool afresh)
 {
 	struct peer *peer = arg;
 
-	peer->blocked = false;
+	if (afresh) {
+		session_rewind(peer->session);
+	}
+	/* The last keepalive may have gone down with its connection. */
+	if (afresh && peer->unanswered > 0) {
+		session_ping(peer->session);
+	}
 	schedule(peer);
 }
 
-static void on_closed(void *arg, int code, const char *reason)
+static void on_lost(void *arg)
 {
-	if (code == EMSGSIZE) {
-		start_over(arg, reason); /* Resuming would only bring the same again. */
-	} else {
-		drop_connection(arg, reason);
-	}
+	connector_redial(((struct peer *)arg)->connector);
+}
+
+static void on_broken(void *arg, const char *reason)
+{
+	start_over(arg, reason);
+}
+
+static uint64_t acknowledged(void *arg)
+{
+	return session_acknowledged(((struct peer *)arg)->session);
 }
 
 static int on_packet(void *arg, enum lane lane, struct bytes packet, struct error *error)
@@ -187,7 +182,6 @@ static int join(struct peer *peer, uint64_t id, const struct greeting *theirs, s
 		peer->session = session_new(peer, on_packet, peer);
 		ret = peer->session != NULL ? 0 : error_no_memory(error);
 	} else {
-		TALLOC_FREE(peer->connection);
 		ret = session_resume(peer->session, theirs->received, error);
 	}
 	if (ret != 0) {
@@ -196,6 +190,11 @@ static int join(struct peer *peer, uint64_t id, const struct greeting *theirs, s
 	}
 	peer->session_id = id;
 	peer->incarnation = theirs->incarnation;
+	peer->has_paths = theirs->max_version >= LINK_VERSION_PATHS;
+	if (peer->has_paths) {
+		session_allow_paths(peer->session);
+	}
+	bundle_reset(peer->bundle, peer->has_paths ? id : 0);
 	return 0;
 }
 
@@ -247,34 +246,47 @@ static int on_follow(void *arg, const struct greeting *welcome, struct error *er
 	return join(arg, welcome->session, welcome, error);
 }
 
+static bool on_admit(void *arg, uint64_t session)
+{
+	const struct peer *peer = arg;
+
+	return peer->has_paths && session == peer->session_id;
+}
+
 static void on_connected(void *arg, struct connection *connection)
 {
-	static const struct connection_handlers handlers = {
-		.message = on_message,
-		.writable = on_writable,
-		.closed = on_closed,
-	};
 	struct peer *peer = arg;
+	const char *kind = connection->transport->name;
+	bool was_connected = peer_is_connected(peer);
 
-	connection->handlers = &handlers;
-	connection->arg = peer;
-	peer->connection = talloc_steal(peer, connection);
-	peer->blocked = false;
-	peer->logged.text[0] = '\0';
-	atlas_confirm(peer->atlas, peer->pnn, &connection->peer);
-	/* The last keepalive may have gone down with its connection. */
-	if (peer->unanswered > 0) {
-		session_ping(peer->session);
+	atlas_confirm(peer->self->atlas, peer->pnn, &connection->peer);
+	bundle_add(peer->bundle, connection);
+	if (was_connected) {
+		return;
 	}
-	schedule(peer);
-
+	if (!peer_is_connected(peer)) {
+		start_over(peer, "out of memory");
+		return;
+	}
+	peer->logged.text[0] = '\0';
 	log_notice("%s node %u (%s) over %s", peer->announced ? "Reconnected to" : "Connected to",
-		   peer->pnn, name_of(peer).text, connection->transport->name);
+		   peer->pnn, name_of(peer).text, kind);
 	if (!peer->announced) {
 		peer->announced = true;
 		peer->handlers->changed(peer->arg, peer->pnn, true);
 	}
 	peer->handlers->connected(peer->arg, peer->pnn);
+}
+
+static void on_joined(void *arg, struct connection *connection)
+{
+	connector_stand_by(((struct peer *)arg)->connector);
+	on_connected(arg, connection);
+}
+
+static void on_dial_failed(void *arg, unsigned path, const char *reason)
+{
+	bundle_note_problem(((struct peer *)arg)->bundle, path, reason);
 }
 
 static void on_unreachable(void *arg, bool absent, const char *reason)
@@ -291,16 +303,26 @@ static void on_unreachable(void *arg, bool absent, const char *reason)
 	}
 }
 
-struct peer *peer_new(TALLOC_CTX *mem_ctx, const struct identity *self, struct atlas *atlas,
-		      uint32_t pnn, struct ctdb_statistics *counters,
-		      const struct peer_handlers *handlers, void *arg)
+struct peer *peer_new(TALLOC_CTX *mem_ctx, const struct identity *self, uint32_t pnn,
+		      struct ctdb_statistics *counters, const struct peer_handlers *handlers,
+		      void *arg)
 {
 	static const struct connector_handlers connector_handlers = {
 		.describe = on_describe,
 		.answer = on_answer,
 		.follow = on_follow,
+		.admit = on_admit,
 		.connected = on_connected,
+		.failed = on_dial_failed,
 		.unreachable = on_unreachable,
+	};
+	static const struct bundle_handlers bundle_handlers = {
+		.frame = on_frame,
+		.ready = on_ready,
+		.joined = on_joined,
+		.lost = on_lost,
+		.broken = on_broken,
+		.acknowledged = acknowledged,
 	};
 	struct peer *peer = talloc(mem_ctx, struct peer);
 
@@ -310,15 +332,14 @@ struct peer *peer_new(TALLOC_CTX *mem_ctx, const struct identity *self, struct a
 	*peer = (struct peer){
 		.self = self,
 		.pnn = pnn,
-		.atlas = atlas,
 		.counters = counters,
 		.handlers = handlers,
 		.arg = arg,
 	};
 	peer->later = tevent_create_immediate(peer);
-	peer->connector = connector_new(peer, self, pnn, atlas_addresses(atlas, pnn),
-					&connector_handlers, peer);
-	if (peer->later == NULL || peer->connector == NULL) {
+	peer->connector = connector_new(peer, self, pnn, &connector_handlers, peer);
+	peer->bundle = bundle_new(peer, self, pnn, &bundle_handlers, peer);
+	if (peer->later == NULL || peer->connector == NULL || peer->bundle == NULL) {
 		TALLOC_FREE(peer);
 	}
 	return peer;
@@ -329,6 +350,11 @@ struct connector *peer_connector(struct peer *peer)
 	return peer->connector;
 }
 
+const struct bundle *peer_bundle(const struct peer *peer)
+{
+	return peer->bundle;
+}
+
 uint64_t peer_incarnation(const struct peer *peer)
 {
 	return peer->incarnation;
@@ -336,12 +362,12 @@ uint64_t peer_incarnation(const struct peer *peer)
 
 bool peer_is_connected(const struct peer *peer)
 {
-	return peer->connection != NULL;
+	return bundle_active(peer->bundle) != NULL;
 }
 
 const char *peer_problem(const struct peer *peer)
 {
-	const char *lookup = atlas_problem(peer->atlas, peer->pnn);
+	const char *lookup = atlas_problem(peer->self->atlas, peer->pnn);
 
 	return lookup[0] != '\0' ? lookup : peer->logged.text;
 }
@@ -361,9 +387,7 @@ void peer_give_up(struct peer *peer, const char *reason)
 
 void peer_reconnect(struct peer *peer, const char *reason)
 {
-	if (peer->connection != NULL) {
-		drop_connection(peer, reason);
-	}
+	bundle_drop(peer->bundle, reason);
 }
 
 void peer_hurry(struct peer *peer)
@@ -401,8 +425,8 @@ void peer_keepalive(struct peer *peer, uint64_t limit)
 		start_over(peer, "it does not answer keepalives");
 		return;
 	}
-	if (peer->unanswered > limit / 2 && peer->connection != NULL) {
-		drop_connection(peer, "it does not answer keepalives");
+	if (peer->unanswered > limit / 2) {
+		bundle_drop(peer->bundle, "it does not answer keepalives");
 	}
 	peer->unanswered++;
 	session_ping(peer->session);
@@ -411,7 +435,7 @@ void peer_keepalive(struct peer *peer, uint64_t limit)
 
 bool peer_settle(struct peer *peer)
 {
-	if (peer->connection == NULL || session_backlog(peer->session, LANE_RELAY) == 0) {
+	if (!peer_is_connected(peer) || session_backlog(peer->session, LANE_RELAY) == 0) {
 		return true;
 	}
 	session_ping(peer->session);

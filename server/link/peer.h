@@ -1,8 +1,8 @@
-/* One other node: the session with it, and the connection that carries that for now. */
+/* One other node: the session with it, and the paths that carry that. */
 #pragma once
 
 #include "common/payload.h"
-#include "server/link/atlas.h"
+#include "server/link/bundle.h"
 #include "server/link/connector.h"
 
 /* A lane with more than this unacknowledged is full, and has room again at half of it. */
@@ -30,11 +30,12 @@ struct peer_handlers {
 	void (*room)(void *arg, uint32_t pnn, enum lane lane);
 };
 
-struct peer *peer_new(TALLOC_CTX *mem_ctx, const struct identity *self, struct atlas *atlas,
-		      uint32_t pnn, struct ctdb_statistics *counters,
-		      const struct peer_handlers *handlers, void *arg);
+struct peer *peer_new(TALLOC_CTX *mem_ctx, const struct identity *self, uint32_t pnn,
+		      struct ctdb_statistics *counters, const struct peer_handlers *handlers,
+		      void *arg);
 
 struct connector *peer_connector(struct peer *peer);
+const struct bundle *peer_bundle(const struct peer *peer);
 
 /* 0 while there is no session. */
 uint64_t peer_incarnation(const struct peer *peer);
@@ -55,7 +56,7 @@ bool peer_send(struct peer *peer, enum lane lane, const struct iovec *iov, int c
 
 /*
  * Sends a keepalive. With `limit` of them unanswered the session ends instead; half-way there
- * the connection is replaced.
+ * the connections are replaced.
  */
 void peer_keepalive(struct peer *peer, uint64_t limit);
 

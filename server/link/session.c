@@ -36,6 +36,7 @@ struct session {
 	struct incoming in[LANE_COUNT];
 	uint32_t flags_due;
 	enum lane last_lane;
+	bool has_paths;
 	session_packet_fn fn;
 	void *arg;
 };
@@ -134,8 +135,17 @@ void session_frame_sent(struct session *session, const struct frame *frame)
 	in->report_asked = false;
 }
 
-static int acknowledge(struct outgoing *out, uint64_t offset, uint64_t limit, struct error *error)
+/* Over several paths, an acknowledgement may be overtaken, or be of bytes sent before a rewind. */
+static int acknowledge(struct session *session, enum lane lane, uint64_t offset, bool resuming,
+		       struct error *error)
 {
+	struct outgoing *out = &session->out[lane];
+	uint64_t limit =
+		resuming || session->has_paths ? out->acked + out->unacked.size : out->sent;
+
+	if (session->has_paths && offset < out->acked) {
+		return 0;
+	}
 	if (offset < out->acked || offset > limit) {
 		return error_set(error, EPROTO,
 				 "it acknowledges %" PRIu64 " bytes, not %" PRIu64 " to %" PRIu64,
@@ -143,6 +153,7 @@ static int acknowledge(struct outgoing *out, uint64_t offset, uint64_t limit, st
 	}
 	fifo_drop(&out->unacked, offset - out->acked);
 	out->acked = offset;
+	out->sent = MAX(out->sent, offset);
 	return 0;
 }
 
@@ -214,13 +225,12 @@ static int split(struct session *session, enum lane lane, struct reader *data, s
 	return ret;
 }
 
-static void answer_ping(struct session *session)
+static void report_all(struct session *session, bool again)
 {
-	session->flags_due |= FRAME_PONG;
 	for (int lane = 0; lane < LANE_COUNT; lane++) {
 		struct incoming *in = &session->in[lane];
 
-		in->report_asked = in->reported < in->received;
+		in->report_asked |= (again ? 0 : in->reported) < in->received;
 	}
 }
 
@@ -229,7 +239,7 @@ int session_receive(struct session *session, struct bytes frame, uint32_t *flags
 {
 	struct reader data = reader_of(frame);
 	uint32_t lane = read_u32(&data);
-	uint64_t offset, acked;
+	uint64_t offset, acked, received;
 	int ret;
 
 	*flags = read_u32(&data);
@@ -238,17 +248,21 @@ int session_receive(struct session *session, struct bytes frame, uint32_t *flags
 	if (data.overrun || lane >= LANE_COUNT) {
 		return error_set(error, EPROTO, "it sends a malformed frame");
 	}
-	if (offset != session->in[lane].received) {
+	received = session->in[lane].received;
+	if (offset > received || (offset < received && !session->has_paths)) {
 		return error_set(error, EPROTO, "it sends offset %" PRIu64 " instead of %" PRIu64,
-				 offset, session->in[lane].received);
+				 offset, received);
 	}
-	ret = acknowledge(&session->out[lane], acked, session->out[lane].sent, error);
+	read_bytes(&data,
+		   MIN(received - offset, data.rest.size)); /* Another path has brought it. */
+	ret = acknowledge(session, lane, acked, false, error);
 	if (ret != 0) {
 		return ret;
 	}
 	session->in[lane].received += data.rest.size;
 	if (*flags & FRAME_PING) {
-		answer_ping(session);
+		session->flags_due |= FRAME_PONG;
+		report_all(session, false);
 	}
 	return split(session, lane, &data, error);
 }
@@ -264,13 +278,38 @@ int session_resume(struct session *session, const uint64_t received[LANE_COUNT],
 		   struct error *error)
 {
 	for (int lane = 0; lane < LANE_COUNT; lane++) {
-		struct outgoing *out = &session->out[lane];
-		int ret = acknowledge(out, received[lane], out->acked + out->unacked.size, error);
+		int ret = acknowledge(session, lane, received[lane], true, error);
 
 		if (ret != 0) {
 			return ret;
 		}
-		out->sent = out->acked;
+		session->out[lane].sent = session->out[lane].acked;
 	}
 	return 0;
+}
+
+void session_allow_paths(struct session *session)
+{
+	session->has_paths = true;
+}
+
+void session_rewind(struct session *session)
+{
+	if (!session->has_paths) {
+		return;
+	}
+	for (int lane = 0; lane < LANE_COUNT; lane++) {
+		session->out[lane].sent = session->out[lane].acked;
+	}
+	report_all(session, true);
+}
+
+uint64_t session_acknowledged(const struct session *session)
+{
+	uint64_t total = 0;
+
+	for (int lane = 0; lane < LANE_COUNT; lane++) {
+		total += session->out[lane].acked;
+	}
+	return total;
 }

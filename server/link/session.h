@@ -60,3 +60,14 @@ int session_receive(struct session *session, struct bytes frame, uint32_t *flags
 void session_received(const struct session *session, uint64_t received[LANE_COUNT]);
 int session_resume(struct session *session, const uint64_t received[LANE_COUNT],
 		   struct error *error);
+
+/*
+ * From version 2 a session may have several connections at once, and needs no greeting to change
+ * over: the sender goes back to what has been acknowledged, and the receiver skips what it has.
+ * Without session_allow_paths(), rewinding does nothing.
+ */
+void session_allow_paths(struct session *session);
+void session_rewind(struct session *session);
+
+/* In bytes, of all lanes. */
+uint64_t session_acknowledged(const struct session *session);

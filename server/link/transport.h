@@ -36,6 +36,7 @@ struct connection_handlers {
 struct connection {
 	const struct transport *transport;
 	union address peer;
+	unsigned path; /* For the owner: see ports.h. */
 	const struct connection_handlers *handlers;
 	void *arg;
 };

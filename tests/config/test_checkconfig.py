@@ -44,6 +44,16 @@ def test_every_problem_of_every_file_is_listed(node):
            "warning: ctdb.tunables:3: skipping the obsolete", "error: tunables.d/a.tunables:1:")
 
 
+def test_further_addresses_of_a_node(node):
+    write(node, {"public_addresses": "192.0.2.1/24 lo\n", "nodes": (
+        f"{node.address}, 192.0.2.1\n127.1.0.2 192.0.2.1\n127.1.0.3 files3\n"
+        "127.1.0.4 127.2.0.4 127.3.0.4 127.4.0.4 127.5.0.4\n")})
+    expect(node, "error: nodes:2: 192.0.2.1 is already an address of node 0",
+           'error: nodes:3: "127.1.0.3 files3" is not a node',
+           "error: nodes:4: a node can have at most 4 addresses",
+           "error: public_addresses: 192.0.2.1 is the address of node 0")
+
+
 def test_endless_mistakes_are_counted(node):
     write(node, {"public_addresses": "x\n" * 5000})
     assert output(node, "checkconfig", status=1).endswith(

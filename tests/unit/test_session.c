@@ -4,6 +4,9 @@
 #include "server/link/session.h"
 
 #define PACKETS 1500
+#define PATHS 3
+#define WIRE_FRAMES 16
+#define WIRE_FRAME_SIZE 3000
 
 /* Packet n of a lane has a size and content that follow from n. */
 struct side {
@@ -43,26 +46,41 @@ static void queue(struct side *side, enum lane lane)
 	assert_int_equal(session_queue(side->session, lane, &iov, 1), 0);
 }
 
+/* Empty if no frame is due. */
+static struct bytes emit(struct side *from, uint8_t *buffer, size_t max_size)
+{
+	struct writer out = writer_of(buffer, max_size);
+	struct frame frame;
+
+	if (session_next_frame(from->session, max_size, &frame)) {
+		for (int i = 0; i < frame.count; i++) {
+			write_bytes(&out, frame.iov[i].iov_base, frame.iov[i].iov_len);
+		}
+		session_frame_sent(from->session, &frame);
+	}
+	return writer_bytes(&out);
+}
+
+static void deliver(struct side *to, struct bytes frame)
+{
+	struct error error;
+	uint32_t flags;
+
+	if (session_receive(to->session, frame, &flags, &error) != 0) {
+		fail_msg("%s", error.text);
+	}
+}
+
 /* Moves one frame, or loses it if `to` is NULL. Returns whether there was one. */
 static bool move(struct side *from, struct side *to, size_t max_size)
 {
 	static uint8_t buffer[FRAME_MAX_SIZE];
-	struct writer out = writer_of(buffer, max_size);
-	struct frame frame;
-	struct error error;
-	uint32_t flags;
+	struct bytes frame = emit(from, buffer, max_size);
 
-	if (!session_next_frame(from->session, max_size, &frame)) {
-		return false;
+	if (frame.size > 0 && to != NULL) {
+		deliver(to, frame);
 	}
-	for (int i = 0; i < frame.count; i++) {
-		write_bytes(&out, frame.iov[i].iov_base, frame.iov[i].iov_len);
-	}
-	session_frame_sent(from->session, &frame);
-	if (to != NULL && session_receive(to->session, writer_bytes(&out), &flags, &error) != 0) {
-		fail_msg("%s", error.text);
-	}
-	return true;
+	return frame.size > 0;
 }
 
 static void reconnect(struct side sides[2])
@@ -80,6 +98,22 @@ static void open_sides(TALLOC_CTX *mem_ctx, struct side sides[2])
 {
 	for (int i = 0; i < 2; i++) {
 		sides[i] = (struct side){ .session = session_new(mem_ctx, on_packet, &sides[i]) };
+	}
+}
+
+static void assert_all_arrives(struct side sides[2])
+{
+	for (int round = 0; round < 4; round++) {
+		session_ping(sides[round % 2].session);
+		while (move(&sides[0], &sides[1], 9000) || move(&sides[1], &sides[0], 9000)) {
+		}
+	}
+	for (int i = 0; i < 2; i++) {
+		for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+			assert_true(sides[i].queued[lane] > 100);
+			assert_int_equal(sides[!i].received[lane], sides[i].queued[lane]);
+			assert_int_equal(session_backlog(sides[i].session, lane), 0);
+		}
 	}
 }
 
@@ -103,18 +137,50 @@ static void once_and_in_order_over_failing_connections(void **state)
 			reconnect(sides);
 		}
 	}
-	for (int round = 0; round < 4; round++) {
-		session_ping(sides[round % 2].session);
-		while (move(&sides[0], &sides[1], 9000) || move(&sides[1], &sides[0], 9000)) {
+	assert_all_arrives(sides);
+}
+
+/* Frames on their way, in one direction of one path. */
+struct wire {
+	uint8_t frames[WIRE_FRAMES][WIRE_FRAME_SIZE];
+	size_t sizes[WIRE_FRAMES];
+	unsigned sent, arrived;
+};
+
+static void once_and_in_order_over_paths_that_overtake_each_other(void **state)
+{
+	static struct wire wires[2][PATHS];
+	unsigned active[2] = { 0, 0 };
+	struct side sides[2];
+
+	open_sides(*state, sides);
+	session_allow_paths(sides[0].session);
+	session_allow_paths(sides[1].session);
+	for (uint64_t step = 1; step < 40 * PACKETS; step++) {
+		uint64_t dice = hash_u64(step), deed = (dice >> 8) % 100;
+		size_t from = dice & 1, path = (dice >> 20) % PATHS;
+		struct wire *out = &wires[from][active[from]], *in = &wires[from][path];
+		unsigned last = out->sent % WIRE_FRAMES, first = in->arrived % WIRE_FRAMES;
+
+		if (deed < 10) {
+			queue(&sides[from], (dice >> 32) % LANE_COUNT);
+		} else if (deed < 12) {
+			/* The path that is left either goes on delivering, or is broken. */
+			out->arrived = dice & 2 ? out->sent : out->arrived;
+			active[from] = path;
+			session_rewind(sides[from].session);
+		} else if (deed < 60 && out->sent - out->arrived < WIRE_FRAMES) {
+			out->sizes[last] =
+				emit(&sides[from], out->frames[last], WIRE_FRAME_SIZE).size;
+			out->sent += out->sizes[last] > 0;
+		} else if (in->arrived < in->sent) {
+			deliver(&sides[!from], bytes_of(in->frames[first], in->sizes[first]));
+			in->arrived++;
 		}
 	}
-	for (int i = 0; i < 2; i++) {
-		for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-			assert_true(sides[i].queued[lane] > 100);
-			assert_int_equal(sides[!i].received[lane], sides[i].queued[lane]);
-			assert_int_equal(session_backlog(sides[i].session, lane), 0);
-		}
-	}
+	session_rewind(sides[0].session);
+	session_rewind(sides[1].session);
+	assert_all_arrives(sides);
 }
 
 static void urgent_lane_overtakes_a_large_packet(void **state)
@@ -149,6 +215,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		unit_case(once_and_in_order_over_failing_connections),
+		unit_case(once_and_in_order_over_paths_that_overtake_each_other),
 		unit_case(urgent_lane_overtakes_a_large_packet),
 		unit_case(one_way_traffic_is_acknowledged_but_rarely),
 	};
