@@ -73,9 +73,15 @@ int text_finish(TALLOC_CTX *mem_ctx, const char *name, struct text_buffer *buffe
 /* Closes `fd`. */
 static int read_all(TALLOC_CTX *mem_ctx, int fd, const char *name, char **text, struct error *error)
 {
-	struct text_buffer *buffer = talloc_zero(mem_ctx, struct text_buffer);
-	int ret = buffer != NULL ? text_read_more(fd, name, buffer, error) : error_no_memory(error);
+	struct text_buffer *buffer = talloc(mem_ctx, struct text_buffer);
+	int ret;
 
+	if (buffer == NULL) {
+		close(fd);
+		return error_no_memory(error);
+	}
+	buffer->size = 0; /* Clearing the rest would touch a whole MiB for each file. */
+	ret = text_read_more(fd, name, buffer, error);
 	close(fd);
 	if (ret == 0) {
 		ret = copy_out(mem_ctx, name, buffer, text, error);
