@@ -1,4 +1,5 @@
-"""The build. `build` fills build/bin; `sanitize` fills build/sanitize/bin and adds the C tests."""
+"""The build. `build` fills build/bin; `sanitize` fills build/sanitize/bin and adds the C tests;
+`fuzz` and `fuzz_quick` fill build/fuzz*/bin."""
 from typing import Any
 
 from waflib.Build import BuildContext
@@ -14,11 +15,33 @@ WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wshadow", "-Wformat=2", "-Wvla",
             "-Wstrict-prototypes", "-Wmissing-prototypes"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
+# tests/fuzz/daemon stands in for these, and no target needs the rest.
+NOT_FUZZED = """common/clock.c common/random.c common/timer.c common/unix_socket.c common/acceptor.c
+    server/main.c server/process.c server/spin.c server/link/tcp.c server/link/ib.c
+    server/membership/store.c server/membership/child.c server/membership/channel.c
+    server/membership/guard/* server/membership/keeper/* server/database/clerk/*"""
+
+# Tracing the comparisons of these would take most of a fuzzer's time.
+BUSY_LOOPS = "common/nearest.c server/membership/*.c server/membership/machine/*.c"
+
 
 class Sanitize(BuildContext):  # type: ignore[misc]
     """builds everything, tests included, with ASan and UBSan"""
     cmd = "sanitize"
     variant = "sanitize"
+
+
+class Fuzz(BuildContext):  # type: ignore[misc]
+    """builds the fuzz targets, with clang"""
+    cmd = "fuzz"
+    variant = "fuzz"
+    fun = "build_fuzz"
+
+
+class FuzzQuick(Fuzz):
+    """builds them for a brief run: unoptimised, which takes far less time"""
+    cmd = "fuzz_quick"
+    variant = "fuzz_quick"
 
 
 def options(opt: Any) -> None:
@@ -32,10 +55,11 @@ def configure(conf: Any) -> None:
                        mandatory=package in PACKAGES)
     conf.env.DEFINES += ["_GNU_SOURCE", f'FERRY_VERSION="{VERSION}"']
     conf.env.CFLAGS += ["-std=gnu11", "-g", "-fPIC"] + WARNINGS
+    conf.env.LINKFLAGS += ["-Wl,--as-needed", "-Wl,-z,relro,-z,now"]
+    portable = conf.env.derive().detach()
     if conf.env.CC_NAME == "gcc":
         # GCC 12 can reorder the stores of a loop that moves the elements of a circular list.
         conf.env.CFLAGS += ["-fno-tree-loop-im"]
-    conf.env.LINKFLAGS += ["-Wl,--as-needed", "-Wl,-z,relro,-z,now"]
     plain = conf.env.derive().detach()
 
     conf.env.CFLAGS += ["-O2", "-D_FORTIFY_SOURCE=2", "-fstack-protector-strong"]
@@ -43,6 +67,32 @@ def configure(conf: Any) -> None:
     conf.setenv("sanitize", plain)
     conf.env.CFLAGS += ["-O1", "-fno-omit-frame-pointer"] + SANITIZERS
     conf.env.LINKFLAGS += SANITIZERS
+
+    portable.CC = portable.LINK_CC = ["clang"]
+    portable.CFLAGS += ["-gline-tables-only", "-fsanitize=fuzzer-no-link"] + SANITIZERS
+    # Warnings are GCC's job.
+    portable.CFLAGS += ["-Wno-everything", "-Werror=implicit-function-declaration"]
+    portable.LINKFLAGS += ["-fsanitize=fuzzer"] + SANITIZERS
+    for variant, level in ("fuzz", "-O1"), ("fuzz_quick", "-O0"):
+        conf.setenv(variant, portable.derive().detach())
+        conf.env.CFLAGS += [level]
+
+
+def build_fuzz(bld: Any) -> None:
+    def sources(patterns: str, without: str = "") -> Any:
+        return bld.path.ant_glob(patterns, excl=without)
+
+    bld.objects(target="loops", includes=".", source=sources(BUSY_LOOPS, NOT_FUZZED),
+                cflags="-fno-sanitize-coverage=trace-cmp")
+    bld.stlib(target="product", includes=".", use=PACKAGES + ["loops"],
+              source=sources("ib/*.c common/*.c server/**/*.c", f"{NOT_FUZZED} {BUSY_LOOPS}")
+              + sources("server/membership/guard/kernel.c tests/fuzz/daemon/*.c"
+                        " tests/support/codecs.c tests/support/settle.c tests/support/shapes.c"))
+    bld.objects(target="driver", includes=".",
+                source=sources("tests/fuzz/fuzz.c tests/fuzz/sandbox.c tests/ib/fake_device.c"))
+    for source in sources("tests/fuzz/fuzz_*.c"):
+        bld.program(target=f"bin/{source.name[:-2]}", source=[source], includes=".",
+                    use="driver product cmocka popt")
 
 
 def build(bld: Any) -> None:
@@ -82,6 +132,9 @@ def build(bld: Any) -> None:
         program_per_file("rdma", "tests/rdma/test_transport*.c", "support")
         program_per_file("ib", "tests/ib/test_ibw*.c", "ibwrig")
         program("ib/test_fake_device", "tests/ib/*fake_device.c", "ibwrig")
+        bld.objects(name="shortage", includes=".",
+                    source="tests/memory/shortage.c tests/ib/fake_device.c")
+        program_per_file("memory", "tests/memory/test_*.c", "shortage support")
         program_per_file("client", "tests/client/test_*.c", "support client")
         program_per_file("examples", "examples/client_*.c", "client")
         program_per_file("harness", "tests/harness/test_*.c", "harness support")

@@ -11,6 +11,7 @@
 	TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-timeout python3-pytest-xdist
 		ctdb iproute2 nftables spin procps samba samba-common-bin smbclient samba-testsuite
 		ethtool iptables)
+	FUZZ_PACKAGES=(clang libclang-rt-dev libcmocka-dev)
 	BENCH_PACKAGES=(ctdb iproute2 samba smbclient ethtool iptables)
 }
 

@@ -1,7 +1,6 @@
 #include "tests/ib/fake_device.h"
 
 #include <errno.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -78,33 +77,56 @@ static void complete(struct ibv_wc wc, unsigned frees_sends_before)
 	}
 }
 
-void fake_raise(enum rdma_cm_event_type type)
+void fake_raise_with(enum rdma_cm_event_type type, const void *data, uint8_t size)
 {
 	fake.events[fake.events_raised++ % RING] = (struct rdma_cm_event){
 		.id = &fake.id,
 		.event = type,
-		.param.conn = { .private_data = fake.hello, .private_data_len = IBW_HELLO_SIZE },
+		.param.conn = { .private_data = data, .private_data_len = size },
 	};
 	eventfd_write(fake.cm_channel.fd, 1);
 }
 
-void fake_request_connection(void)
+void fake_raise(enum rdma_cm_event_type type)
 {
-	ibw_hello_encode(fake.hello, &(struct ibw_hello){ IBW_MAX_WINDOW, FAKE_FRAME_SIZE });
+	fake_raise_with(type, fake.hello, sizeof(fake.hello));
+}
+
+void fake_request_connection_with(const void *hello, uint8_t size)
+{
 	fake.id = (struct rdma_cm_id){ .verbs = &fake.verbs };
 	fake.id.route.addr.dst_addr.sa_family = AF_INET;
-	fake_raise(RDMA_CM_EVENT_CONNECT_REQUEST);
+	fake_raise_with(RDMA_CM_EVENT_CONNECT_REQUEST, hello, size);
+}
+
+void fake_request_connection(void)
+{
+	fake_request_connection_with(fake.hello, sizeof(fake.hello));
+}
+
+bool fake_receive(const void *frame, size_t size)
+{
+	unsigned slot = fake.receives_done % RING;
+
+	if (fake.id.qp == NULL || fake.receives_done == fake.receives_posted) {
+		return false;
+	}
+	if (size > FAKE_FRAME_SIZE) {
+		fake_fail_receive(IBV_WC_LOC_LEN_ERR);
+		return false;
+	}
+	fake.receives_done++;
+	memcpy(fake.receive_buffers[slot], frame, size);
+	complete((struct ibv_wc){ .wr_id = fake.receives[slot], .byte_len = size }, 0);
+	return true;
 }
 
 void fake_receive_empty_frame(void)
 {
-	unsigned number = fake.receives_done++;
+	uint8_t frame[IBW_FRAME_HEADER];
 
-	ibw_frame_encode(fake.receive_buffers[number % RING],
-			 &(struct ibw_frame_header){ .sequence = number });
-	complete((struct ibv_wc){ .wr_id = fake.receives[number % RING],
-				  .byte_len = IBW_FRAME_HEADER },
-		 0);
+	ibw_frame_encode(frame, &(struct ibw_frame_header){ .sequence = fake.receives_done });
+	assert_true(fake_receive(frame, sizeof(frame)));
 }
 
 void fake_fail_receive(enum ibv_wc_status status)
@@ -117,7 +139,7 @@ void fake_fail_receive(enum ibv_wc_status status)
 
 void fake_transmit(void (*take)(uint8_t *frame, uint32_t size))
 {
-	while (fake.sends_done < fake.sends_posted) {
+	while (fake.id.qp != NULL && fake.sends_done < fake.sends_posted) {
 		struct fake_send *send = &fake.sends[fake.sends_done++ % RING];
 
 		take(send->frame, send->size);
@@ -200,6 +222,7 @@ struct rdma_event_channel *rdma_create_event_channel(void)
 			       .poll_cq = poll_cq,
 			       .req_notify_cq = req_notify_cq },
 	};
+	ibw_hello_encode(fake.hello, &(struct ibw_hello){ IBW_MAX_WINDOW, FAKE_FRAME_SIZE });
 	return &fake.cm_channel;
 }
 
@@ -232,7 +255,8 @@ int rdma_ack_cm_event(struct rdma_cm_event *event)
 int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
 		   enum rdma_port_space ps)
 {
-	*id = &fake.listener;
+	*id = context != NULL ? &fake.id : &fake.listener;
+	**id = (struct rdma_cm_id){ .context = context };
 	return 0;
 }
 
@@ -240,6 +264,11 @@ int rdma_destroy_id(struct rdma_cm_id *id)
 {
 	assert_int_equal(fake.events_acknowledged, fake.events_taken);
 	assert_null(id->qp);
+	/* The events of an id go with it. */
+	for (eventfd_t one; id == &fake.id && fake.events_raised > fake.events_taken;) {
+		eventfd_read(fake.cm_channel.fd, &one);
+		fake.events_raised--;
+	}
 	return 0;
 }
 
@@ -266,6 +295,35 @@ int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 	return 0;
 }
 
+int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct sockaddr *dst_addr,
+		      int timeout_ms)
+{
+	id->verbs = &fake.verbs;
+	fake_raise(RDMA_CM_EVENT_ADDR_RESOLVED);
+	return 0;
+}
+
+int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms)
+{
+	fake_raise(RDMA_CM_EVENT_ROUTE_RESOLVED);
+	return 0;
+}
+
+int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
+{
+	return rdma_accept(id, conn_param);
+}
+
+int rdma_reject(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len)
+{
+	return 0;
+}
+
+int rdma_notify(struct rdma_cm_id *id, enum ibv_event_type event)
+{
+	return 0;
+}
+
 int rdma_disconnect(struct rdma_cm_id *id)
 {
 	return 0;
@@ -289,6 +347,9 @@ int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_
 void rdma_destroy_qp(struct rdma_cm_id *id)
 {
 	id->qp = NULL;
+	fake.sends_freed = fake.sends_done = fake.sends_posted = 0;
+	fake.receives_done = fake.receives_posted = 0;
+	fake.completions_polled = fake.completions_made = 0;
 }
 
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)

@@ -1,0 +1,226 @@
+/* The links of node 1, without the layers above, against nodes 0 and 2 that say anything. */
+#include "common/findings.h"
+#include "common/wire.h"
+#include "server/link/greeting.h"
+#include "server/link/links.h"
+#include "server/link/transport.h"
+#include "tests/fuzz/daemon/standins.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/support/settle.h"
+
+#define MAX_STEPS 40
+#define SELF 1
+#define NODES "127.0.0.1\n127.0.0.2\n127.0.0.3\n"
+#define SESSION_OFFSET 40
+
+/* The detail chooses the stranger. */
+enum {
+	STEP_MESSAGE,
+	STEP_GREETING, /* A message into which goes the session that the node has last named. */
+	STEP_DIAL,
+	STEP_HANG_UP,
+	STEP_WAIT, /* The detail is the time, in tenths of a second. */
+	STEP_KINDS
+};
+
+static const struct {
+	const char *address, *calls;
+} places[] = { { "127.0.0.1", "127.0.0.2" }, { "127.0.0.3", "127.0.0.2" } };
+
+/* It takes a call only while it has no connection. */
+struct stranger {
+	struct endpoint *endpoint;
+	struct connection *connection;
+};
+
+static struct {
+	struct links *links;
+	struct settler *settler;
+	struct stranger strangers[ARRAY_SIZE(places)];
+	uint64_t session;
+	bool up[3];
+} run;
+
+static void on_changed(UNUSED void *arg, uint32_t pnn, bool up)
+{
+	assert(pnn != SELF && pnn < ARRAY_SIZE(run.up) && run.up[pnn] != up);
+	run.up[pnn] = up;
+}
+
+static int echo(UNUSED void *arg, uint32_t pnn, struct bytes packet, UNUSED struct error *error)
+{
+	const struct iovec iov = iov_of(packet.data, packet.size);
+	struct reader in = reader_of(packet);
+
+	assert(run.up[pnn] && read_u32(&in) == packet.size);
+	links_send(run.links, pnn, LANE_RELAY, &iov, 1);
+	return 0;
+}
+
+static void ignore(UNUSED void *arg)
+{
+}
+
+static void on_message(UNUSED void *arg, struct bytes message)
+{
+	struct greeting greeting;
+	struct error error;
+
+	if (greeting_decode(message, &greeting, &error) == 0 && greeting.session != 0) {
+		run.session = greeting.session;
+	}
+}
+
+static void on_closed(void *arg, UNUSED int code, UNUSED const char *reason)
+{
+	TALLOC_FREE(((struct stranger *)arg)->connection);
+}
+
+static bool on_accept(void *arg, struct connection *connection)
+{
+	static const struct connection_handlers handlers = { ignore, on_message, ignore,
+							     on_closed };
+	struct stranger *stranger = arg;
+
+	if (stranger->connection != NULL) {
+		return false;
+	}
+	stranger->connection = talloc_steal(stranger->endpoint, connection);
+	connection->handlers = &handlers;
+	connection->arg = stranger;
+	return true;
+}
+
+static void dial(struct stranger *stranger)
+{
+	struct connection *connection;
+	union address address;
+	struct error error;
+
+	TALLOC_FREE(stranger->connection);
+	address_parse(places[stranger - run.strangers].calls, host_usual_port(), &address);
+	tcp_transport.dial(stranger->endpoint, stranger->endpoint, &address, &connection, &error);
+	on_accept(stranger, connection);
+}
+
+static void pass_time(uint64_t duration_ms)
+{
+	const uint64_t until_ns = time_after(duration_ms);
+
+	do {
+		settle(run.settler);
+	} while (time_step(until_ns));
+}
+
+static void play(struct step step)
+{
+	struct stranger *stranger = &run.strangers[step.detail % ARRAY_SIZE(places)];
+	const struct iovec iov = iov_of(step.data.data, step.data.size);
+	const uint8_t kind = step.kind % STEP_KINDS;
+
+	if (kind == STEP_GREETING && step.data.size >= SESSION_OFFSET + sizeof(run.session)) {
+		memcpy((uint8_t *)iov.iov_base + SESSION_OFFSET, &run.session, sizeof(run.session));
+	}
+	if (kind == STEP_DIAL) {
+		dial(stranger);
+	} else if (kind == STEP_HANG_UP) {
+		TALLOC_FREE(stranger->connection);
+	} else if (kind != STEP_WAIT && stranger->connection != NULL) {
+		tcp_transport.send(stranger->connection, &iov, 1);
+	}
+	pass_time(kind == STEP_WAIT ? step.detail % 64 * 100 : 1);
+}
+
+static void start_strangers(struct timers *timers)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		struct endpoint settings = { .timers = timers,
+					     .max_message = TRANSPORT_MAX_MESSAGE,
+					     .accept = on_accept,
+					     .arg = &run.strangers[i] };
+		struct error error;
+
+		address_parse(places[i].address, host_usual_port(), &settings.local);
+		tcp_transport.listen(timers, &settings, &run.strangers[i].endpoint, &error);
+	}
+}
+
+static void start_node(struct timers *timers)
+{
+	static const struct links_handlers handlers = {
+		.changed = on_changed,
+		.packet = { [LANE_MEMBERSHIP] = echo, [LANE_RELAY] = echo, [LANE_TICKLES] = echo },
+	};
+	static const struct tunables tunables = { .values[TUNABLE_KEEPALIVE_INTERVAL] = 2,
+						  .values[TUNABLE_KEEPALIVE_LIMIT] = 3 };
+	static struct ctdb_statistics counters;
+	static struct host host;
+	struct findings findings = { 0 };
+	const struct links_settings settings = {
+		.timers = timers,
+		.nodes = nodes_parse(timers, talloc_strdup(timers, NODES), "nodes", &findings),
+		.node_address = &host,
+		.kinds = { 1, { LINK_TCP } },
+		.tunables = &tunables,
+		.counters = &counters,
+	};
+	struct error error;
+	int ret;
+
+	host.address = settings.nodes->map->nodes[SELF].address;
+	ret = links_new(timers, &settings, &run.links, &error) ||
+	      links_watch(run.links, run.links, &handlers, NULL) || links_start(run.links, &error);
+	assert(ret == 0);
+}
+
+void fuzz_one(TALLOC_CTX *memory, struct bytes input)
+{
+	struct tevent_context *ev = tevent_context_init(memory);
+	struct timers *timers = timers_new(ev, ev);
+	struct step step;
+
+	run = (typeof(run)){ .settler = settler_new(ev, ev) };
+	time_reset();
+	start_strangers(timers);
+	start_node(timers);
+	pass_time(1);
+	for (int i = 0; i < MAX_STEPS && step_next(memory, &input, &step); i++) {
+		play(step);
+	}
+	talloc_free(run.links);
+	talloc_free(timers);
+}
+
+static void seed_greeting(uint8_t kind, uint8_t who, enum greeting_type type, unsigned serial)
+{
+	char *shape = talloc_asprintf(NULL, "0x59524546 %u 1 %u %u %u 7 0 %u 0 5 0 1 0 0 0 bytes",
+				      type, LINK_VERSION_MAX, who % 2 * 2, SELF, serial);
+
+	seed_shape(kind, who, shape);
+	talloc_free(shape);
+}
+
+/* A whole packet, one in two frames, a ping and a new connection. */
+static void seed_traffic(uint8_t who)
+{
+	seed_shape(STEP_MESSAGE, who, "2 0 0 0 0 0 8 u32 20 u32");
+	seed_shape(STEP_MESSAGE, who, "2 0 16 0 8 0 u32 u64");
+	seed_shape(STEP_MESSAGE, who, "0 1 0 0 0 0");
+	seed_shape(STEP_DIAL, who, "");
+	seed_greeting(STEP_GREETING, who, GREETING_HELLO, 3);
+	seed_shape(STEP_WAIT, 30, "");
+	seed_end();
+}
+
+void fuzz_seeds(UNUSED TALLOC_CTX *memory)
+{
+	for (unsigned who = 0; who < ARRAY_SIZE(places); who++) {
+		for (unsigned type = GREETING_HELLO; type <= GREETING_REFUSAL; type++) {
+			seed_greeting(STEP_MESSAGE, who, type, 1);
+			seed_traffic(who);
+		}
+		seed_shape(STEP_DIAL, who, "");
+		seed_greeting(STEP_MESSAGE, who, GREETING_HELLO, 1);
+		seed_traffic(who);
+	}
+}
