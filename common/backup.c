@@ -20,6 +20,7 @@
 #include "common/digest.h"
 #include "common/random.h"
 #include "common/record.h"
+#include "common/storage.h"
 
 #define BACKUP_VERSION 3
 #define BLOCK_SIZE 100000
@@ -146,20 +147,6 @@ static int image_write(const struct image *image, int fd, const char *path, stru
 	return ret;
 }
 
-static int sync_directory(const char *directory, struct error *error)
-{
-	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC), ret = 0;
-
-	if (fd < 0) {
-		return 0; /* One may be allowed to write there and not to read. */
-	}
-	if (fsync(fd) != 0 && errno != EINVAL) {
-		ret = error_system(error, "cannot flush %s", directory);
-	}
-	close(fd);
-	return ret;
-}
-
 /* A file without a name goes when its writer dies. Not every file system has them. */
 static int open_nameless(const char *directory)
 {
@@ -231,7 +218,7 @@ static int image_replace(struct image *image, const char *path, struct error *er
 	if (nameless >= 0) {
 		close(nameless);
 	}
-	return ret != 0 ? ret : sync_directory(directory, error);
+	return ret != 0 ? ret : storage_sync_directory(directory, error);
 }
 
 static int image_store(struct image *image, const char *path, struct error *error)

@@ -1,7 +1,9 @@
 #include "common/storage.h"
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "common/util.h"
 
@@ -38,4 +40,18 @@ struct storage storage_of(const char *path)
 		}
 	}
 	return (struct storage){ STORAGE_UNKNOWN, "" };
+}
+
+int storage_sync_directory(const char *directory, struct error *error)
+{
+	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC), ret = 0;
+
+	if (fd < 0) {
+		return 0; /* One may be allowed to write there and not to read. */
+	}
+	if (fsync(fd) != 0 && errno != EINVAL) {
+		ret = error_system(error, "cannot flush %s", directory);
+	}
+	close(fd);
+	return ret;
 }

@@ -1,5 +1,7 @@
-/* What sort of file system a path is on. */
+/* The file system that a path is on. */
 #pragma once
+
+#include "common/error.h"
 
 struct storage {
 	enum {
@@ -13,3 +15,6 @@ struct storage {
 
 /* Blocks for as long as the file system does. */
 struct storage storage_of(const char *path);
+
+/* Makes the names in a directory durable. */
+int storage_sync_directory(const char *directory, struct error *error);

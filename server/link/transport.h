@@ -36,7 +36,8 @@ struct connection_handlers {
 struct connection {
 	const struct transport *transport;
 	union address peer;
-	unsigned path; /* For the owner: see ports.h. */
+	unsigned path;	    /* For the owner: see ports.h. */
+	const char *key_id; /* Of the key that protects it, once it is established; or NULL. */
 	const struct connection_handlers *handlers;
 	void *arg;
 };

@@ -2,5 +2,5 @@
 
 int main(int argc, char **argv)
 {
-	return transport_suite_main(argc, argv, &ib_transport, "10.77.0.1", "10.77.0.2");
+	return transport_suite_main(argc, argv, &ib_transport, false, "10.77.0.1", "10.77.0.2");
 }

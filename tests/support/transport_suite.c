@@ -1,14 +1,18 @@
 #include "tests/support/transport_suite.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "server/link/secure/secure.h"
 #include "tests/support/unit.h"
 
 #define PORT 4380
 
 static struct {
 	const struct transport *transport;
+	bool encrypted;
 	union address addresses[2];
 } subject;
 
@@ -16,7 +20,9 @@ static struct {
 struct end {
 	struct endpoint *endpoint;
 	struct connection *connection;
+	struct keyring *keyring;
 	bool refuse, free_on_message;
+	unsigned hang_ups; /* To come, before any handshake. */
 	unsigned offered, established, writable, closed, sent, received;
 	size_t last_size;
 	int code;
@@ -95,6 +101,15 @@ static bool on_accept(void *arg, struct connection *connection)
 	return !end->refuse;
 }
 
+static bool expects(void *arg, UNUSED const union address *host)
+{
+	struct end *end = arg;
+	bool hangs_up = end->hang_ups > 0;
+
+	end->hang_ups -= hangs_up;
+	return !hangs_up;
+}
+
 static int listen_at(struct rig *rig, int i, size_t max_message, struct endpoint **endpoint)
 {
 	const struct endpoint settings = {
@@ -104,9 +119,15 @@ static int listen_at(struct rig *rig, int i, size_t max_message, struct endpoint
 		.accept = on_accept,
 		.arg = &rig->ends[i],
 	};
+	struct secure_settings security = { .expects = expects, .arg = &rig->ends[i] };
 	struct error error;
 
-	return subject.transport->listen(rig, &settings, endpoint, &error);
+	if (subject.encrypted) {
+		security.keyring = rig->ends[i].keyring = keyring_new(rig);
+		security.keyring->keys =
+			(struct keys){ .count = 1, .list = { { { "0123abcd" }, "a secret" } } };
+	}
+	return secure_listen(rig, subject.transport, &settings, &security, endpoint, &error);
 }
 
 static void on_deadline(UNUSED void *arg)
@@ -129,11 +150,12 @@ static struct rig *rig_new(TALLOC_CTX *mem_ctx, size_t max_message)
 
 static void dial(struct rig *rig)
 {
+	struct endpoint *endpoint = rig->ends[0].endpoint;
 	struct connection *connection;
 	struct error error;
 
-	assert_int_equal(subject.transport->dial(rig, rig->ends[0].endpoint, &subject.addresses[1],
-						 &connection, &error),
+	assert_int_equal(endpoint->transport->dial(rig, endpoint, &subject.addresses[1],
+						   &connection, &error),
 			 0);
 	adopt(&rig->ends[0], connection);
 }
@@ -144,6 +166,7 @@ static struct rig *rig_connected(TALLOC_CTX *mem_ctx, size_t max_message)
 
 	dial(rig);
 	RUN_UNTIL(rig, rig->ends[0].established && rig->ends[1].established);
+	assert_int_equal(rig->ends[0].connection->key_id != NULL, subject.encrypted);
 	return rig;
 }
 
@@ -154,7 +177,7 @@ static int try_send(struct end *end, size_t size)
 	int ret;
 
 	memset(data, (uint8_t)end->sent, size);
-	ret = subject.transport->send(end->connection, iov, ARRAY_SIZE(iov));
+	ret = end->connection->transport->send(end->connection, iov, ARRAY_SIZE(iov));
 	end->sent += ret == 0;
 	talloc_free(data);
 	return ret;
@@ -162,9 +185,9 @@ static int try_send(struct end *end, size_t size)
 
 static void messages_keep_their_bounds_both_ways(void **state)
 {
-	const size_t best = subject.transport->best_size;
-	const size_t sizes[] = { 0, 1, 64, 4096, best, best + 1, TRANSPORT_MAX_MESSAGE, 3 };
 	struct rig *rig = rig_connected(*state, TRANSPORT_MAX_MESSAGE);
+	const size_t best = rig->ends[0].connection->transport->best_size;
+	const size_t sizes[] = { 0, 1, 64, 4096, best, best + 1, TRANSPORT_MAX_MESSAGE, 3 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 		struct end *from = &rig->ends[i % 2], *to = &rig->ends[!(i % 2)];
@@ -267,7 +290,25 @@ static void a_port_has_one_listener_and_is_free_again_at_once(void **state)
 	assert_int_equal(listen_at(rig, 1, KIB, &second), 0);
 }
 
-int transport_suite_main(int argc, char **argv, const struct transport *transport,
+static void a_chance_hang_up_leaves_no_connection_plain(void **state)
+{
+	struct rig *rig = rig_new(*state, KIB);
+	struct end *a = &rig->ends[0], *b = &rig->ends[1];
+
+	a->keyring->keys.open = b->keyring->keys.open = true;
+	b->hang_ups = 1;
+	dial(rig);
+	RUN_UNTIL(rig, a->established);
+	assert_null(a->connection->key_id);
+	assert_int_equal(try_send(a, 10), 0);
+	RUN_UNTIL(rig, b->received);
+	b->refuse = true;
+	assert_int_equal(try_send(b, 10), 0);
+	RUN_UNTIL(rig, a->closed);
+	assert_int_equal(a->code, ECONNRESET);
+}
+
+int transport_suite_main(int argc, char **argv, const struct transport *transport, bool encrypted,
 			 const char *dialler, const char *listener)
 {
 	const struct CMUnitTest tests[] = {
@@ -278,12 +319,27 @@ int transport_suite_main(int argc, char **argv, const struct transport *transpor
 		unit_case(an_abandoned_dial_calls_nobody),
 		unit_case(a_message_over_the_limit_closes_the_connection),
 		unit_case(a_port_has_one_listener_and_is_free_again_at_once),
+		unit_case(a_chance_hang_up_leaves_no_connection_plain), /* Only if encrypted. */
 	};
 
 	subject.transport = transport;
+	subject.encrypted = encrypted;
 	if (address_parse(dialler, PORT, &subject.addresses[0]) != 0 ||
 	    address_parse(listener, PORT, &subject.addresses[1]) != 0) {
 		return 1;
 	}
-	return unit_main(argc, argv, tests);
+	return unit_run(argc, argv, tests, ARRAY_SIZE(tests) - !encrypted);
+}
+
+int transport_suite_on_loopback(int argc, char **argv, bool encrypted)
+{
+	char addresses[2][32];
+
+	/* Cases run side by side, so each process takes loopback addresses of its own. */
+	for (int i = 0; i < 2; i++) {
+		snprintf(addresses[i], sizeof(addresses[i]), "127.%d.%d.%d", (getpid() >> 8) & 0xFF,
+			 getpid() & 0xFF, 201 + i);
+	}
+	return transport_suite_main(argc, argv, &tcp_transport, encrypted, addresses[0],
+				    addresses[1]);
 }
