@@ -113,6 +113,14 @@ int ctdb_reload_nodes_file(struct ctdb_client *client, uint32_t node, struct err
 int ctdb_get_node_list(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
 		       struct node_list **list, struct error *error);
 
+/* Has the node read its key file again, and gives the ids of its keys in words. */
+int ctdb_reload_keys(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node, bool force,
+		     char **keys, struct error *error);
+
+/* Why the node's links are unprotected; empty if they are not. */
+int ctdb_get_key_warning(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
+			 char **warning, struct error *error);
+
 /* The text that common/settings.h describes, as it comes. */
 int ctdb_get_settings(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node, char **text,
 		      struct error *error);

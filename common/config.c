@@ -17,6 +17,8 @@ const struct option config_options[] = {
 	{ "cluster", "cluster lock note", &kind_text, FIELD(lock_note), SCOPE_BINDING, "note" },
 	{ "cluster", "failure timeout", &kind_timeout, FIELD(failure_timeout_ms), SCOPE_BINDING,
 	  "" },
+	{ "cluster", "key file", &kind_absolute, FIELD(key_file), SCOPE_OWN,
+	  "key secret psk tls encrypt" },
 	{ "cluster", "nodes list", &kind_source, FIELD(nodes_list), SCOPE_OWN, "nodes" },
 	{ "cluster", "leader timeout", &kind_positive, FIELD(leader_timeout_s), SCOPE_OWN, NULL },
 	{ "cluster", "leader capability", &kind_bool, FIELD(leader_capability), SCOPE_OWN, NULL },

@@ -34,6 +34,7 @@ struct config {
 	const char *recovery_lock;
 	const char *lock_note; /* NULL without a lock, or for a command without the key. */
 	uint32_t failure_timeout_ms;
+	const char *key_file; /* NULL unless set. */
 	const char *nodes_list;
 	uint32_t leader_timeout_s;
 	bool leader_capability;

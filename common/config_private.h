@@ -17,7 +17,8 @@ struct kind {
 };
 
 extern const struct kind kind_bool, kind_number, kind_positive, kind_timeout, kind_level, kind_host,
-	kind_links, kind_location, kind_directory, kind_source, kind_text, kind_script;
+	kind_links, kind_location, kind_directory, kind_source, kind_absolute, kind_text,
+	kind_script;
 
 struct option {
 	const char *section;
@@ -27,13 +28,13 @@ struct option {
 	enum config_scope scope;
 
 	/*
-	 * Set if running without the option can lose data or split the cluster: the words, between
+	 * Set if running without the option can lose, split or expose data: the words, between
 	 * blanks, that give away another name for it.
 	 */
 	const char *vital;
 };
 
-#define OPTION_COUNT 26
+#define OPTION_COUNT 27
 extern const struct option config_options[OPTION_COUNT];
 
 /* Unknown keys that may stand for an option: the first for each. */

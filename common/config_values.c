@@ -40,6 +40,13 @@ static bool is_command_or_exists(UNUSED const struct config *config, const char 
 
 const struct kind kind_source = { parse_text, show_text, is_command_or_exists };
 
+static const char *parse_absolute(struct config *config, char *value, void *field)
+{
+	return value[0] == '/' ? parse_text(config, value, field) : "a path that begins with /";
+}
+
+const struct kind kind_absolute = { parse_absolute, show_text, is_command_or_exists };
+
 static bool is_script(const struct config *config, const char *value)
 {
 	char *path = config_script_path(NULL, config, value);

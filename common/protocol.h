@@ -143,6 +143,8 @@ enum ctdb_control {
 	CTDB_CONTROL_GET_HISTORY = 1004,
 	CTDB_CONTROL_GET_SETTINGS = 1005, /* Gives the text of common/settings.h. */
 	CTDB_CONTROL_GET_LINKS = 1006,
+	CTDB_CONTROL_RELOAD_KEYS = 1007,     /* u32 1 to force it; the ids of the keys, as text. */
+	CTDB_CONTROL_GET_KEY_WARNING = 1008, /* Why the links are unprotected, or nothing. */
 };
 
 /* The functions of a call. */

@@ -18,7 +18,7 @@ static const char *const topics[TOPIC_COUNT] = {
 	[TOPIC_BINDING_KEY] = "binding", [TOPIC_TUNABLE] = "tunable",
 	[TOPIC_PREFIX] = "prefix",	 [TOPIC_INTERFACES] = "interfaces",
 	[TOPIC_HOME] = "home",		 [TOPIC_SCRIPT] = "script",
-	[TOPIC_RELEASE] = "release",
+	[TOPIC_RELEASE] = "release",	 [TOPIC_KEYS] = "keys",
 };
 
 static void put_key(void *out, enum config_scope scope, const char *key, const char *value)
@@ -80,6 +80,9 @@ char *settings_text(TALLOC_CTX *mem_ctx, const struct setup *setup)
 	}
 	fprintf(out, HEADING "\n%s\tFerry\t%s\n", topics[TOPIC_RELEASE], FERRY_VERSION);
 	ret = config_describe(setup->config, put_key, out);
+	if (setup->keys.text[0] != '\0') {
+		fprintf(out, "%s\tthe links\t%s\n", topics[TOPIC_KEYS], setup->keys.text);
+	}
 	put_tunables(out, &setup->tunables);
 	for (size_t i = 0; i < talloc_array_length(setup->addresses); i++) {
 		put_address(out, &setup->addresses[i]);

@@ -16,6 +16,7 @@ enum topic {
 	TOPIC_HOME,
 	TOPIC_SCRIPT, /* One that is enabled. */
 	TOPIC_RELEASE,
+	TOPIC_KEYS,
 	TOPIC_COUNT,
 };
 

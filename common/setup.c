@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "common/key_file.h"
 #include "common/storage.h"
 
 void setup_check_node_address(const struct setup *setup, uint32_t pnn, const union address *address,
@@ -104,6 +105,20 @@ static void check_kept(const char *what, const char *directory, const char *vola
 	}
 }
 
+static void read_keys(struct setup *setup, struct findings *findings)
+{
+	const char *path = setup->config->key_file;
+	struct keys keys = { 0 };
+	struct error error;
+
+	if (path != NULL && key_file_read(path, &keys, &error) != 0) {
+		findings_error(findings, "%s", error.text);
+	} else {
+		setup->keys = keys_describe(&keys);
+	}
+	keys_wipe(&keys);
+}
+
 struct setup *setup_read(TALLOC_CTX *mem_ctx, const struct paths *paths, struct findings *findings)
 {
 	struct setup *setup = talloc_zero(mem_ctx, struct setup);
@@ -120,6 +135,7 @@ struct setup *setup_read(TALLOC_CTX *mem_ctx, const struct paths *paths, struct 
 		talloc_free(setup);
 		return NULL;
 	}
+	read_keys(setup, findings);
 	tunables_read(&setup->tunables, paths->etc, findings);
 	setup->addresses = public_addresses_read(setup, paths->etc, findings);
 	setup->homes = home_nodes_read(setup, paths->etc, findings);

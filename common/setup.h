@@ -12,6 +12,7 @@ struct setup {
 	struct config *config;
 	bool config_has_errors;
 	struct node_list *nodes; /* Empty if they cannot be read. */
+	struct error keys; /* In the words of keys_describe(). Empty if they cannot be read. */
 	struct tunables tunables;
 	struct public_address *addresses; /* Both are talloc arrays. */
 	struct home_node *homes;

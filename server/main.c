@@ -34,6 +34,7 @@ struct daemon {
 	struct poller *poller;
 	struct spin *spin;
 	struct pid_file *pid_file;
+	struct keyring *keyring;
 	struct links *links;
 	struct members *members;
 	struct databases *databases;
@@ -166,6 +167,34 @@ static int prepare_process(struct daemon *d, struct error *error)
 	return ret != 0 ? ret : pid_file_new(d, d->paths->pid_file, &d->pid_file, error);
 }
 
+static int load_keys(struct daemon *d, struct error *error)
+{
+	int ret;
+
+	d->keyring = keyring_new(d);
+	ret = d->keyring != NULL ? keyring_load(d->keyring, d->config->key_file, false, error)
+				 : error_no_memory(error);
+	if (ret == 0 && keyring_warning(d->keyring) != NULL) {
+		log_warning("The links are unprotected: %s", keyring_warning(d->keyring));
+	}
+	return ret;
+}
+
+/* ctdb.conf is read again for this one setting, so that encryption begins without a restart. */
+static int reload_keys(void *arg, bool force, struct error *error)
+{
+	struct daemon *d = arg;
+	struct config *fresh;
+	int ret = config_load(d, d->paths, &fresh, error);
+
+	if (ret == 0 && (ret = keyring_load(d->keyring, fresh->key_file, force, error)) == 0) {
+		talloc_free((void *)d->config->key_file);
+		d->config->key_file = talloc_steal(d->config, fresh->key_file);
+	}
+	talloc_free(fresh);
+	return ret;
+}
+
 static int start_links(struct daemon *d, struct error *error)
 {
 	const struct links_settings settings = {
@@ -174,6 +203,7 @@ static int start_links(struct daemon *d, struct error *error)
 		.nodes = d->nodes,
 		.node_address = d->config->node_address,
 		.kinds = d->config->links,
+		.keyring = d->keyring,
 		.failure_timeout_ms = d->config->failure_timeout_ms,
 		.tunables = &d->tunables,
 		.counters = &d->counters,
@@ -244,6 +274,8 @@ static int start_clients(struct daemon *d, struct error *error)
 		.members = d->members,
 		.databases = d->databases,
 		.failover = d->failover,
+		.keyring = d->keyring,
+		.reload_keys = reload_keys,
 		.shut_down = shut_down,
 		.arg = d,
 	};
@@ -261,9 +293,9 @@ static int run(struct daemon *d, struct error *error)
 		ret = process_detach(&d->ready_fd, error);
 	}
 	if (ret != 0 || (ret = prepare_process(d, error)) != 0 ||
-	    (ret = start_links(d, error)) != 0 || (ret = start_members(d, error)) != 0 ||
-	    (ret = start_databases(d, error)) != 0 || (ret = start_failover(d, error)) != 0 ||
-	    (ret = start_clients(d, error)) != 0) {
+	    (ret = load_keys(d, error)) != 0 || (ret = start_links(d, error)) != 0 ||
+	    (ret = start_members(d, error)) != 0 || (ret = start_databases(d, error)) != 0 ||
+	    (ret = start_failover(d, error)) != 0 || (ret = start_clients(d, error)) != 0) {
 		return ret;
 	}
 	pnn = links_self(d->links);

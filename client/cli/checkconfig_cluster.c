@@ -23,6 +23,7 @@ static const struct rule rules[TOPIC_COUNT] = {
 	[TOPIC_HOME] = { "the home of ", "not set", NULL, true },
 	[TOPIC_SCRIPT] = { "the event script ", "not enabled", NULL, true },
 	[TOPIC_RELEASE] = { "the release of ", NULL, "a restart runs the one installed", true },
+	[TOPIC_KEYS] = { "the protection of ", NULL, "`ctdb reloadkeys` applies it", true },
 };
 
 struct side {

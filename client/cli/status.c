@@ -275,6 +275,18 @@ static json_t *json_of_status(struct cli *cli, const struct ctdb_node_map *map,
 			 "recovery_mode_raw", view->mode, "leader", leader);
 }
 
+/* Other daemons do not know the question. */
+static void print_key_warning(struct cli *cli)
+{
+	struct error ignored;
+	char *warning;
+
+	if (ctdb_get_key_warning(cli, cli->client, cli->node, &warning, &ignored) == 0 &&
+	    warning[0] != '\0') {
+		printf("Node %u has unprotected links: %s\n", cli->node, warning);
+	}
+}
+
 static int run_status(struct cli *cli, UNUSED char **args)
 {
 	struct ctdb_node_map *map;
@@ -302,6 +314,7 @@ static int run_status(struct cli *cli, UNUSED char **args)
 		return ret;
 	}
 	print_view(&view);
+	print_key_warning(cli);
 	for (uint32_t pnn = 0; pnn < map->count; pnn++) {
 		reasons_print(pnn, &reasons[pnn]);
 	}

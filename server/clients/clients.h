@@ -3,6 +3,7 @@
 
 #include "common/config.h"
 #include "server/failover/failover.h"
+#include "server/link/secure/keyring.h"
 
 struct clients;
 
@@ -17,6 +18,10 @@ struct clients_settings {
 	struct members *members;
 	struct databases *databases;
 	struct failover *failover;
+	const struct keyring *keyring;
+
+	/* As keyring_load(), for the file that ctdb.conf now names. */
+	int (*reload_keys)(void *arg, bool force, struct error *error);
 
 	/* A client wants the daemon to end. This must not free anything yet. */
 	void (*shut_down)(void *arg, const char *reason);

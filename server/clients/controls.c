@@ -45,6 +45,8 @@ static const struct control {
 	CONTROL(GET_RUNSTATE, control_get_runstate, 0, 0),
 	CONTROL(GET_NODES_FILE, control_read_nodes_file, 0, 0),
 	CONTROL(GET_SETTINGS, control_get_settings, 0, 0),
+	CONTROL(RELOAD_KEYS, control_reload_keys, sizeof(uint32_t), 0),
+	CONTROL(GET_KEY_WARNING, control_get_key_warning, 0, 0),
 	CONTROL(CHECK_PID_SRVID, control_check_pid_srvid, PID_SRVID_SIZE, NEEDS_TRUE_ANSWER),
 	CONTROL(TUNNEL_REGISTER, control_tunnel_register, 0, NEEDS_CLIENT),
 	CONTROL(TUNNEL_DEREGISTER, control_tunnel_deregister, 0, NEEDS_CLIENT),

@@ -103,6 +103,9 @@ control_fn control_get_script_status;
 /* controls_nodes_file.c and controls_settings.c */
 control_fn control_read_nodes_file, control_get_settings;
 
+/* controls_keys.c */
+control_fn control_reload_keys, control_get_key_warning;
+
 /* controls_membership.c */
 control_fn control_stop_node, control_continue_node, control_disable_node, control_enable_node,
 	control_set_ban_state, control_get_ban_state, control_set_leader_role,

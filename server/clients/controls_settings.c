@@ -30,6 +30,7 @@ int32_t control_get_settings(struct control_call *call)
 
 	if (setup != NULL && (setup->addresses = listed_in(setup, node->failover->pool)) != NULL) {
 		setup->config = (struct config *)node->config;
+		setup->keys = keys_describe(&node->keyring->keys);
 		setup->tunables = *node->tunables;
 		/* As for a takeover run: read anew each time, and of no account if it is bad. */
 		home_nodes_load(setup, node->config->etc, &setup->homes, &ignored);

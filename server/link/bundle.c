@@ -282,6 +282,9 @@ bool bundle_report(const struct bundle *bundle, unsigned index, struct path_repo
 		.bytes_received = path->bytes_received,
 	};
 	snprintf(report->kind, sizeof(report->kind), "%s", port->transport->name);
+	if (path->connection != NULL && path->connection->key_id != NULL) {
+		snprintf(report->key, sizeof(report->key), "%s", path->connection->key_id);
+	}
 	snprintf(report->problem, sizeof(report->problem), "%s",
 		 port->endpoint == NULL ? port->problem.text : path->problem.text);
 	return port->network == 0 || there.count > 0;

@@ -159,17 +159,26 @@ static void on_lobby_greeted(void *arg, const union address *host, struct handsh
 	}
 }
 
+static bool expects(void *arg, const union address *host)
+{
+	struct links *links = arg;
+	struct connector *connector = NULL;
+	unsigned count = find_on_host(links, host, 0, &connector);
+
+	if (count == 0 && links->started && log_limit_allows(&links->strangers)) {
+		log_warning("Refused a connection from %s, which is not another node in the nodes "
+			    "file",
+			    address_host(host).text);
+	}
+	return count > 0;
+}
+
 static bool on_accept(void *arg, struct connection *connection)
 {
 	struct links *links = arg;
 	struct connector *connector = NULL;
 	unsigned count = find_on_host(links, &connection->peer, 0, &connector);
 
-	if (count == 0 && links->started && log_limit_allows(&links->strangers)) {
-		log_warning("Refused a connection from %s, which is not another node in the nodes "
-			    "file",
-			    address_host(&connection->peer).text);
-	}
 	/* Where a node dials several paths at once, one call is no sign that another is over. */
 	if (count > 1 || (count == 1 && ports_count(links->self.ports) > 1)) {
 		return lobby_accept(links->lobby, connection);
@@ -338,6 +347,7 @@ int links_new(TALLOC_CTX *mem_ctx, const struct links_settings *settings, struct
 		.accept = on_accept,
 		.arg = l,
 	};
+	const struct secure_settings security = { settings->keyring, expects, l };
 	int ret;
 
 	if (l == NULL) {
@@ -348,7 +358,7 @@ int links_new(TALLOC_CTX *mem_ctx, const struct links_settings *settings, struct
 		.timers = settings->timers,
 		.incarnation = random_id(),
 		.failure_timeout_ms = settings->failure_timeout_ms,
-		.ports = ports_new(l, &model, &settings->kinds),
+		.ports = ports_new(l, &model, &settings->kinds, &security),
 	};
 	list_init(&l->watchers);
 	talloc_set_destructor(l, links_destructor);

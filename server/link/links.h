@@ -8,6 +8,7 @@
 #include "common/tunables.h"
 #include "server/link/lane.h"
 
+struct keyring;
 struct links;
 
 /* All that it points to, but for the nodes, must outlive the links. */
@@ -17,6 +18,7 @@ struct links_settings {
 	const struct node_list *nodes;
 	const struct host *node_address; /* NULL: the first in `nodes` that is ours and free. */
 	struct link_kinds kinds;
+	struct keyring *keyring; /* Optional. */
 	uint32_t failure_timeout_ms;
 	const struct tunables *tunables;
 	struct ctdb_statistics *counters;

@@ -12,6 +12,7 @@ struct slot {
 struct ports {
 	struct endpoint model;
 	struct link_kinds kinds;
+	struct secure_settings security;
 	struct slot slots[MAX_PATHS];
 	unsigned count;
 	struct timer *retry;
@@ -34,7 +35,8 @@ static int listen_on(struct slot *slot)
 	settings.local = port->local;
 	settings.accept = on_accept;
 	settings.arg = slot;
-	return port->transport->listen(slot->ports, &settings, &port->endpoint, &port->problem);
+	return secure_listen(slot->ports, port->transport, &settings, &slot->ports->security,
+			     &port->endpoint, &port->problem);
 }
 
 static struct slot *slot_for(struct ports *ports, unsigned rank, unsigned network,
@@ -146,7 +148,7 @@ int ports_dial(TALLOC_CTX *mem_ctx, const struct ports *ports, unsigned path,
 }
 
 struct ports *ports_new(TALLOC_CTX *mem_ctx, const struct endpoint *model,
-			const struct link_kinds *kinds)
+			const struct link_kinds *kinds, const struct secure_settings *security)
 {
 	struct ports *ports = talloc_zero(mem_ctx, struct ports);
 
@@ -155,6 +157,7 @@ struct ports *ports_new(TALLOC_CTX *mem_ctx, const struct endpoint *model,
 	}
 	ports->model = *model;
 	ports->kinds = *kinds;
+	ports->security = *security;
 	ports->retry = timer_new(ports, model->timers, on_retry, ports);
 	if (ports->retry == NULL) {
 		TALLOC_FREE(ports);

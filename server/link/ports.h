@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/nodes.h"
-#include "server/link/transport.h"
+#include "server/link/secure/secure.h"
 
 #define MAX_PATHS (LINK_KINDS * MAX_NETWORKS)
 
@@ -22,7 +22,7 @@ struct ports;
 
 /* `model` has all but the address and the transport. Its `accept` finds `connection->path` set. */
 struct ports *ports_new(TALLOC_CTX *mem_ctx, const struct endpoint *model,
-			const struct link_kinds *kinds);
+			const struct link_kinds *kinds, const struct secure_settings *security);
 
 /* Listens at the node's first address. A kind without a device is left out, if another remains. */
 int ports_open(struct ports *ports, const union address *first, struct error *error);

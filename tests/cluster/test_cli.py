@@ -42,9 +42,10 @@ def test_status(cluster):
                          f"pnn:1 {cluster[1].address:16} OK (THIS NODE)",
                          f"pnn:2 {cluster[2].address:16} OK"]
     assert re.fullmatch(r"Generation:\d+", lines[4])
-    assert lines[5:-1] == ["Size:3", "hash:0 lmaster:0", "hash:1 lmaster:1", "hash:2 lmaster:2",
+    assert lines[5:-2] == ["Size:3", "hash:0 lmaster:0", "hash:1 lmaster:1", "hash:2 lmaster:2",
                            "Recovery mode:NORMAL (0)"]
-    assert re.fullmatch("Leader:[012]", lines[-1])
+    assert re.fullmatch("Leader:[012]", lines[-2])
+    assert lines[-1].startswith("Node 1 has unprotected links: ")
     assert output(cluster[1], "status", "-v").splitlines() == lines
 
 

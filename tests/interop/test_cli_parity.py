@@ -150,7 +150,7 @@ def test_against_debians_daemon(make_cluster):
 
 STATISTICS, PING, GETVNNMAP, GET_RECMODE, REGISTER_SRVID, GET_PNN = 1, 3, 5, 15, 23, 35
 UPTIME, GET_NODEMAP, GET_IFACES, GET_RUNSTATE, GET_REASON = 69, 91, 124, 138, 1000
-GET_PUBLIC_IPS, GET_PUBLIC_IP_INFO, GET_STAT_HISTORY = 90, 123, 127
+GET_PUBLIC_IPS, GET_PUBLIC_IP_INFO, GET_STAT_HISTORY, GET_KEY_WARNING = 90, 123, 127, 1008
 
 
 class Recital(socketserver.StreamRequestHandler):
@@ -186,6 +186,7 @@ def recital(make_cluster):
             GETVNNMAP: (0, struct.pack("=4I", 1, 2, 4, 6)),
             GET_RECMODE: (1, b""),
             GET_REASON: (-1, b""),
+            GET_KEY_WARNING: (-1, b""),
         }
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield node, server.answers
