@@ -55,7 +55,7 @@ class Row:
         """Empty unless these figures can be judged."""
         if self.floor is not None and ferry:
             return f"{self.floor:g}"
-        return f"{self.target:.1f}x" if self.target is not None and ferry and stock else ""
+        return f"{round(self.target, 2)}x" if self.target is not None and ferry and stock else ""
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def describe(row: Row, ferry: Sequence[float], stock: Sequence[float]) -> list[s
 
 
 def compare(works: Sequence[Work], ferry: Cluster | None, stock: Cluster | None,
-            effort: Effort) -> bool:
+            effort: Effort, names: tuple[str, str] = ("Ferry", "Stock")) -> bool:
     """Prints the table, and returns whether every target is met."""
     values: dict[Row, dict[Cluster | None, list[float]]] = {
         row: {ferry: [], stock: []} for work in works for row in work.rows}
@@ -144,6 +144,6 @@ def compare(works: Sequence[Work], ferry: Cluster | None, stock: Cluster | None,
                 figures = work.measure(cluster, effort.seconds)
                 for row in work.rows:
                     values[row][cluster].append(figures[row.key])
-    print_table([["Median (lowest to highest)", "Ferry", "Stock", "Better by", "Target", ""],
+    print_table([["Median (lowest to highest)", *names, "Better by", "Target", ""],
                  *(describe(row, each[ferry], each[stock]) for row, each in values.items())])
     return all(row.is_met(each[ferry], each[stock]) for row, each in values.items())

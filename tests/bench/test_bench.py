@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.bench import (
-    addresses, failover, idle, memory, messages, placement, records, stall, under_load)
+    addresses, encryption, failover, idle, memory, messages, placement, records, stall, under_load)
 from tests.bench.actors import actor, keep_core_busy
 from tests.bench.compare import Effort, Limited, Row, Work, compare, judge
 from tests.bench.watch import FERRY, Setup, agreed_generation, connected, laid_out, start_healthy
@@ -94,6 +94,13 @@ def test_each_work_on_records_gives_its_figures(cluster):
 def test_each_placement_is_timed():
     figures = placement.measure(100, 3)
     assert all(figures[key] > 0 for key in placement.CASES)
+
+
+def test_encryption_is_set_against_plain_links(capsys):
+    encryption.run(Effort(1, 0.01))
+    heading, rate, round_trip, _ = capsys.readouterr().out.splitlines()
+    assert heading.split()[4:6] == ["Encrypted", "Plain"]
+    assert (rate.split()[-2], round_trip.split()[-2]) == ("0.7x", "0.77x")
 
 
 def test_one_row_runs_alone(capsys):
