@@ -1,4 +1,5 @@
 /* The configuration files, and the settings that nodes tell each other. The kind is the file. */
+#include "common/key_file.h"
 #include "common/protocol.h"
 #include "common/settings.h"
 #include "tests/fuzz/fuzz.h"
@@ -10,6 +11,7 @@ enum file {
 	HOMES,
 	TUNABLES,
 	SETTINGS,
+	KEYS,
 	FILES
 };
 
@@ -97,6 +99,22 @@ static void read_settings(TALLOC_CTX *memory, struct bytes content,
 	}
 }
 
+static void read_keys(TALLOC_CTX *memory, struct bytes content, struct findings *findings)
+{
+	struct keys keys;
+	struct error error;
+
+	if (key_file_parse("keys", text_of(memory, content), &keys, &error) != 0) {
+		findings_error(findings, "%s", error.text);
+		assert(keys.count == 0);
+		return;
+	}
+	assert(keys.count > 0 && keys.count <= MAX_KEYS);
+	for (unsigned i = 0; i < keys.count; i++) {
+		assert(keys_find(&keys, keys.list[i].id.text) == &keys.list[i]);
+	}
+}
+
 static const struct {
 	void (*read)(TALLOC_CTX *memory, struct bytes content, struct findings *findings);
 	const char *example;
@@ -110,6 +128,9 @@ static const struct {
 	[TUNABLES] = { read_tunables, "MonitorInterval=0x10\nmaxredirectcount = 3\nNoSuch = 1\n" },
 	[SETTINGS] = { read_settings,
 		       "Ferry settings 1\ntunable\tMonitorInterval\t15\nhome\t10.0.0.1\t0\n" },
+	[KEYS] = { read_keys,
+		   "version = 1\nopen = yes # c\n"
+		   "key = 000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f\n" },
 };
 
 /* Each problem has a text, which cannot forge a line or steer a terminal. */

@@ -10,7 +10,7 @@ PLANS = {
     "backup": (3000, "backup_next_block backup_write"),
     "client": (300, "database_detach on_mem_dump record_read tunables_set"),
     "codecs": (20000, "terms_encode tickle_list_bytes event_reply_encode"),
-    "config": (500, "config_describe node_list_decode settings_find"),
+    "config": (500, "config_describe node_list_decode settings_find take_key"),
     "events": (150, "event_reply_encode"),
     "ibwrapper": (2000, "ibw_refusal_decode ibw_send"),
     "link": (1000, "gather session_resume"),
