@@ -10,10 +10,11 @@
 
 #define MAX_STEPS 40
 #define SELF 1
-#define NODES "127.0.0.1\n127.0.0.2\n127.0.0.3\n"
+#define ONE_NETWORK "127.0.0.1\n127.0.0.2\n127.0.0.3\n"
+#define TWO_NETWORKS "127.0.0.1 127.0.1.1\n127.0.0.2 127.0.1.2\n127.0.0.3 127.0.1.3\n"
 #define SESSION_OFFSET 40
 
-/* The detail chooses the stranger. */
+/* The first step only chooses the networks. In the others the detail chooses the stranger. */
 enum {
 	STEP_MESSAGE,
 	STEP_GREETING, /* A message into which goes the session that the node has last named. */
@@ -23,9 +24,15 @@ enum {
 	STEP_KINDS
 };
 
+/* Each node on the first network, and then on the second. */
 static const struct {
 	const char *address, *calls;
-} places[] = { { "127.0.0.1", "127.0.0.2" }, { "127.0.0.3", "127.0.0.2" } };
+} places[] = {
+	{ "127.0.0.1", "127.0.0.2" },
+	{ "127.0.0.3", "127.0.0.2" },
+	{ "127.0.1.1", "127.0.1.2" },
+	{ "127.0.1.3", "127.0.1.2" },
+};
 
 /* It takes a call only while it has no connection. */
 struct stranger {
@@ -145,7 +152,7 @@ static void start_strangers(struct timers *timers)
 	}
 }
 
-static void start_node(struct timers *timers)
+static void start_node(struct timers *timers, const char *nodes)
 {
 	static const struct links_handlers handlers = {
 		.changed = on_changed,
@@ -158,9 +165,10 @@ static void start_node(struct timers *timers)
 	struct findings findings = { 0 };
 	const struct links_settings settings = {
 		.timers = timers,
-		.nodes = nodes_parse(timers, talloc_strdup(timers, NODES), "nodes", &findings),
+		.nodes = nodes_parse(timers, talloc_strdup(timers, nodes), "nodes", &findings),
 		.node_address = &host,
 		.kinds = { 1, { LINK_TCP } },
+		.failure_timeout_ms = 2000,
 		.tunables = &tunables,
 		.counters = &counters,
 	};
@@ -177,12 +185,13 @@ void fuzz_one(TALLOC_CTX *memory, struct bytes input)
 {
 	struct tevent_context *ev = tevent_context_init(memory);
 	struct timers *timers = timers_new(ev, ev);
-	struct step step;
+	struct step step = { 0 };
 
 	run = (typeof(run)){ .settler = settler_new(ev, ev) };
 	time_reset();
 	start_strangers(timers);
-	start_node(timers);
+	step_next(memory, &input, &step);
+	start_node(timers, step.kind % 2 == 0 ? ONE_NETWORK : TWO_NETWORKS);
 	pass_time(1);
 	for (int i = 0; i < MAX_STEPS && step_next(memory, &input, &step); i++) {
 		play(step);
@@ -212,15 +221,44 @@ static void seed_traffic(uint8_t who)
 	seed_end();
 }
 
+/* The lower node dials. Then come a probe and its echo, and a frame by both paths. */
+static void seed_second_path(uint8_t who)
+{
+	const uint8_t spare = who + 2;
+
+	seed_shape(1, 0, "");
+	seed_greeting(STEP_MESSAGE, who, GREETING_WELCOME, 1);
+	seed_shape(STEP_WAIT, 3, "");
+	if (who == 0) {
+		seed_shape(STEP_DIAL, spare, "");
+	}
+	seed_greeting(STEP_GREETING, spare, who == 0 ? GREETING_JOIN : GREETING_WELCOME, 2);
+	seed_shape(STEP_MESSAGE, spare, "0xFFFFFFFF 0 1 0 u64");
+	seed_shape(STEP_WAIT, 5, "");
+	seed_shape(STEP_MESSAGE, spare, "0xFFFFFFFF 1 3 0 1 0");
+	seed_shape(STEP_MESSAGE, spare, "2 0 0 0 0 0 8 u32");
+	seed_shape(STEP_WAIT, 5, "");
+	seed_traffic(who);
+}
+
+static void seed_greetings(uint8_t networks, uint8_t who)
+{
+	for (unsigned type = GREETING_HELLO; type <= GREETING_REFUSAL; type++) {
+		seed_shape(networks, 0, "");
+		seed_greeting(STEP_MESSAGE, who, type, 1);
+		seed_traffic(who);
+	}
+	seed_shape(networks, 0, "");
+	seed_shape(STEP_DIAL, who, "");
+	seed_greeting(STEP_MESSAGE, who, GREETING_HELLO, 1);
+	seed_traffic(who);
+}
+
 void fuzz_seeds(UNUSED TALLOC_CTX *memory)
 {
-	for (unsigned who = 0; who < ARRAY_SIZE(places); who++) {
-		for (unsigned type = GREETING_HELLO; type <= GREETING_REFUSAL; type++) {
-			seed_greeting(STEP_MESSAGE, who, type, 1);
-			seed_traffic(who);
-		}
-		seed_shape(STEP_DIAL, who, "");
-		seed_greeting(STEP_MESSAGE, who, GREETING_HELLO, 1);
-		seed_traffic(who);
+	for (unsigned who = 0; who < 2; who++) {
+		seed_greetings(0, who);
+		seed_greetings(1, who);
+		seed_second_path(who);
 	}
 }

@@ -14,13 +14,13 @@ void *checked_realloc(void *old, size_t size) __asm__("__interceptor_realloc");
 size_t heap_size(void) __asm__("__sanitizer_get_current_allocated_bytes");
 
 static struct {
-	bool counts, lasts;
+	bool counts, paused, lasts;
 	unsigned made, first_to_fail;
 } shortage;
 
 UNCHECKED static bool strikes(void)
 {
-	if (!shortage.counts || ++shortage.made < shortage.first_to_fail ||
+	if (!shortage.counts || shortage.paused || ++shortage.made < shortage.first_to_fail ||
 	    (shortage.made > shortage.first_to_fail && !shortage.lasts)) {
 		return false;
 	}
@@ -50,6 +50,11 @@ void shortage_begin(void)
 void shortage_end(void)
 {
 	shortage.counts = false;
+}
+
+void shortage_pause(bool paused)
+{
+	shortage.paused = paused;
 }
 
 bool shortage_has_struck(void)

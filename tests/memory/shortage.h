@@ -15,5 +15,8 @@ unsigned shortage_explore(void (*scenario)(TALLOC_CTX *memory));
 void shortage_begin(void);
 void shortage_end(void);
 
+/* For what the test itself has to allocate meanwhile. */
+void shortage_pause(bool paused);
+
 /* Whether an allocation of this run has failed. */
 bool shortage_has_struck(void);

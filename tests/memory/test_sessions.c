@@ -1,5 +1,5 @@
 /*
- * Two nodes' links on loopback connect, talk, reconnect and talk again. Whichever allocation
+ * Two nodes' links connect by two paths, talk, reconnect and talk again. Whichever allocation
  * fails, packets come in order and none is lost unless the session ends; then a new one works.
  */
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include "common/clock.h"
 #include "common/findings.h"
 #include "common/log.h"
-#include "common/wire.h"
+#include "common/payload_links.h"
 #include "server/link/links.h"
 #include "tests/memory/shortage.h"
 #include "tests/support/settle.h"
@@ -84,9 +84,25 @@ static int start(TALLOC_CTX *memory, uint32_t pnn)
 	return ret;
 }
 
+static bool has_both_paths(const struct node *node)
+{
+	struct path_report *paths;
+	struct bytes report;
+	bool both;
+
+	shortage_pause(true);
+	report = links_report(NULL, node->links);
+	assert_int_equal(path_reports_decode((void *)report.data, report, &paths), 0);
+	both = talloc_array_length(paths) == 2 && paths[0].state != PATH_DOWN &&
+	       paths[1].state != PATH_DOWN;
+	talloc_free((void *)report.data);
+	shortage_pause(false);
+	return both;
+}
+
 static bool are_in_step(void)
 {
-	return links_is_connected(nodes[0].links, 1) && links_is_connected(nodes[1].links, 0) &&
+	return has_both_paths(&nodes[0]) && has_both_paths(&nodes[1]) &&
 	       nodes[0].received == nodes[1].sent && nodes[1].received == nodes[0].sent;
 }
 
@@ -118,9 +134,9 @@ static void talk(void)
 static void prepare(TALLOC_CTX *memory)
 {
 	struct tevent_context *ev = tevent_context_init(memory);
-	const int high = getpid() >> 8 & 0xFF, low = getpid() & 0xFF;
-	char *list =
-		talloc_asprintf(memory, "127.%d.%d.211\n127.%d.%d.212\n", high, low, high, low);
+	const char *net =
+		talloc_asprintf(memory, "127.%d.%d", getpid() >> 8 & 0xFF, getpid() & 0xFF);
+	char *list = talloc_asprintf(memory, "%s.211 %s.213\n%s.212 %s.214\n", net, net, net, net);
 	struct findings findings = { 0 };
 
 	memset(nodes, 0, sizeof(nodes));
@@ -130,6 +146,7 @@ static void prepare(TALLOC_CTX *memory)
 		.timers = timers_new(ev, ev),
 		.nodes = nodes_parse(memory, list, "nodes", &findings),
 		.kinds = { 1, { LINK_TCP } },
+		.failure_timeout_ms = 30,
 		.tunables = &rig.tunables,
 	};
 }

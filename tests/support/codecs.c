@@ -5,6 +5,7 @@
 #include "common/packet.h"
 #include "common/payload_addresses.h"
 #include "common/payload_events.h"
+#include "common/payload_links.h"
 #include "common/payload_tickles.h"
 #include "server/failover/addresses/notice.h"
 #include "server/link/greeting.h"
@@ -199,6 +200,17 @@ static int recode_history(struct bytes in, struct blob *out)
 	return 0;
 }
 
+static int recode_paths(struct bytes in, struct blob *out)
+{
+	struct path_report *reports;
+	int ret = path_reports_decode(out, in, &reports);
+
+	if (ret != 0) {
+		return ret;
+	}
+	return blob_append(out, path_reports_encode(out, reports, talloc_array_length(reports)));
+}
+
 static int recode_greeting(struct bytes in, struct blob *out)
 {
 	uint8_t buffer[GREETING_MAX_SIZE];
@@ -275,6 +287,8 @@ const struct codec codecs[] = {
 	{ "records", recode_records, "u32 [ record ]" },
 	{ "lock waits", recode_lock_waits,
 	  "1 1 u32 0 u64 u32 1 u32 u32 name:16 u32 " EIGHT("u64 u64 ") "name:204" },
+	{ "paths", recode_paths,
+	  "1 632 u32 u32 address address u64 u64 u64 name:8 name:24 name:512" },
 	{ "history", recode_history, "1 [ u64 u64 u32 0x4 0x74786574 ]" },
 
 	{ "greeting", recode_greeting,

@@ -19,6 +19,7 @@ int daemon_main(int argc, const char **argv);
 #define main daemon_main
 #include "server/main.c" /* NOLINT(bugprone-suspicious-include) */
 
+#define TWO_NODES "127.0.0.1 127.0.1.1\n127.0.0.2 127.0.1.2\n"
 #define START_MS 20000
 #define ALL_WAITS_MS 20000
 
@@ -97,7 +98,7 @@ static void lay_out(unsigned pnn, const char *base)
 	write_file(
 		pnn, "ctdb.conf",
 		talloc_asprintf(cluster.memory, "[cluster]\nnode address = 127.0.0.%u\n", pnn + 1));
-	write_file(pnn, "nodes", cluster.count == 1 ? "127.0.0.1\n" : "127.0.0.1\n127.0.0.2\n");
+	write_file(pnn, "nodes", cluster.count == 1 ? "127.0.0.1\n" : TWO_NODES);
 	write_file(pnn, "ctdb.tunables", "DatabaseHashSize = 7\n");
 	write_file(pnn, "public_addresses", "10.0.0.1/8 eth0\n10.0.0.2/8 eth0\nfd00::1/64 eth0\n");
 	for (size_t i = 0; i < ARRAY_SIZE(directories); i++) {
