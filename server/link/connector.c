@@ -34,7 +34,7 @@ struct connector {
 
 	struct timer *pause;
 	uint64_t pause_ms;
-	uint64_t connected_ms;
+	uint64_t connected_ms, lost_ms;
 
 	/* A round tries each path in turn, at each address. */
 	struct handshake *dial;
@@ -115,6 +115,7 @@ void connector_redial(struct connector *c)
 		c->pause_ms = 0;
 	}
 	c->connected_ms = 0;
+	c->lost_ms = clock_now_ms();
 	c->standing_by = c->hasty = false;
 	rest(c);
 }
@@ -139,8 +140,11 @@ void connector_hurry(struct connector *c)
 {
 	bool slow =
 		c->dial != NULL && !c->hello_sent && clock_now_ms() - c->dialled_ms > SLOW_DIAL_MS;
+	/* Not after a recent connection, or sessions that keep breaking would never back off. */
+	bool idle = c->dial == NULL && timer_is_running(c->pause) && c->pause_ms > SLOW_DIAL_MS &&
+		    clock_now_ms() - c->lost_ms > SLOW_DIAL_MS;
 
-	if (slow || (c->dial == NULL && timer_is_running(c->pause) && c->pause_ms > SLOW_DIAL_MS)) {
+	if (slow || idle) {
 		stop_dialling(c);
 		timer_start(c->pause, 0);
 	}

@@ -20,22 +20,32 @@ static void seed_tampering(void)
 static void seed_greetings(TALLOC_CTX *memory)
 {
 	for (unsigned offset = 0; offset < 300; offset += 20) {
-		seed_shape(STEP_TAMPER, offset / 20, talloc_asprintf(memory, "0 %u byte", offset));
+		seed_shape(STEP_TAMPER, offset / 20 % TAMPER_LARGE,
+			   talloc_asprintf(memory, "0 %u byte", offset));
 		seed_shape(STEP_CUT, 0, "");
 		seed_shape(STEP_WAIT, 5, "");
 		seed_end();
 	}
 }
 
-/* After a wait, the next messages are heartbeats. */
 static void seed_heartbeats(TALLOC_CTX *memory)
 {
-	for (unsigned offset = 0; offset < 1100; offset += 48) {
+	for (unsigned offset = 0; offset < 850; offset += 48) {
 		seed_shape(STEP_WAIT, 1, "");
-		seed_shape(STEP_TAMPER, offset / 48 & 2, talloc_asprintf(memory, "0 %u 3", offset));
+		seed_shape(STEP_TAMPER, TAMPER_LARGE | (offset / 48 & TAMPER_REPEATS),
+			   talloc_asprintf(memory, "0 %u 3", offset));
 		seed_shape(STEP_WAIT, 10, "");
 		seed_end();
 	}
+}
+
+/* Only the first heartbeat keeps its offset, so a session breaks once its node is heard. */
+static void seed_short_sessions(void)
+{
+	seed_shape(STEP_WAIT, 1, "");
+	seed_shape(STEP_TAMPER, TAMPER_LARGE | TAMPER_REPEATS, "0 5 0");
+	seed_shape(STEP_WAIT, 20, "");
+	seed_end();
 }
 
 static void seed_lane(enum lane lane, const char *shape)
@@ -82,6 +92,7 @@ void fuzz_seeds(TALLOC_CTX *memory)
 	script_seeds(seed_tampering);
 	seed_greetings(memory);
 	seed_heartbeats(memory);
+	seed_short_sessions();
 	seed_databases(memory);
 	seed_lane(LANE_FLOW, "1 1 0");
 	seed_lane(LANE_RELAY, "0x43544442 1 0 7 0 1 0 3 0 0 0 0 0 0");

@@ -23,6 +23,10 @@ int daemon_main(int argc, const char **argv);
 #define START_MS 20000
 #define ALL_WAITS_MS 20000
 
+/* Each step of an input may cause a few. Beyond that the nodes must back off. */
+#define FREE_DIALS 400
+#define MS_PER_DIAL 20
+
 /* Each client and each lane may have announced a packet of the largest size. */
 #define MAX_DAEMON_SIZE (12 * (size_t)CTDB_MAX_PACKET)
 
@@ -76,10 +80,13 @@ static bool all_run(void)
 
 static void play_input(void)
 {
-	for (const uint64_t start_ms = clock_now_ms(); !all_run(); pass_time(50)) {
+	const uint64_t start_ms = clock_now_ms(), dials = wires_dials();
+
+	for (; !all_run(); pass_time(50)) {
 		assert(clock_now_ms() - start_ms < START_MS);
 	}
 	cluster.play(cluster.arg);
+	assert(wires_dials() - dials < FREE_DIALS + (clock_now_ms() - start_ms) / MS_PER_DIAL);
 	for (unsigned i = 0; i < cluster.count; i++) {
 		assert(talloc_total_size(cluster.daemons[i]) < MAX_DAEMON_SIZE);
 	}

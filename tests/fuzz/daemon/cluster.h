@@ -14,8 +14,9 @@ struct cluster_node {
 };
 
 /*
- * Starts the daemons, calls `play` once they run, checks their size and ends them. They share the
- * public addresses 10.0.0.1, 10.0.0.2 and fd00::1 on eth0, and have no event scripts of their own.
+ * Starts the daemons, calls `play` once they run, checks their size and dials, and ends them. They
+ * share the public addresses 10.0.0.1, 10.0.0.2 and fd00::1 on eth0, and have no event scripts of
+ * their own.
  */
 void cluster_run(TALLOC_CTX *memory, unsigned node_count, void (*play)(void *arg), void *arg);
 

@@ -6,6 +6,7 @@
 #define CLIENT_COUNT 4
 #define MAX_STEPS 64
 #define STEP_MS 2
+#define LARGE_MESSAGE 500 /* As a heartbeat is. */
 
 struct script {
 	struct bytes input;
@@ -74,7 +75,9 @@ static void send_packet(struct caller *client, struct reader in)
 
 static void tamper(uint8_t detail, struct reader in)
 {
-	struct tampering tampering = { .cuts = detail & 1, .repeats = detail & 2 };
+	struct tampering tampering = { .cuts = detail & TAMPER_CUTS,
+				       .repeats = detail & TAMPER_REPEATS,
+				       .least_size = detail & TAMPER_LARGE ? LARGE_MESSAGE : 0 };
 
 	tampering.skip = read_u32(&in) % 64;
 	tampering.offset = read_u32(&in);

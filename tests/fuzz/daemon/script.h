@@ -14,7 +14,7 @@ enum script_step {
 
 	/* With two nodes. */
 	STEP_CUT,
-	STEP_TAMPER, /* u32 skip, u32 offset, the bytes. The detail has the two flags. */
+	STEP_TAMPER, /* u32 skip, u32 offset, the bytes. */
 	STEP_LANE, /* A packet without its length. The detail is twice the lane, plus the sender. */
 	STEP_POST, /* u32 topic, u32 db_id, the message. The detail is the sender. */
 	STEP_KINDS,
@@ -23,6 +23,11 @@ enum script_step {
 /* In the detail of STEP_CONTROL. */
 #define TO_OTHER_NODE 4
 #define TO_ALL_NODES 8
+
+/* In that of STEP_TAMPER. */
+#define TAMPER_CUTS 1
+#define TAMPER_REPEATS 2
+#define TAMPER_LARGE 4
 
 void script_play(TALLOC_CTX *memory, unsigned node_count, struct bytes input);
 

@@ -22,7 +22,8 @@ bool time_step(uint64_t until_ns);
 
 /* A change to a message between nodes that is yet to be sent. */
 struct tampering {
-	uint32_t skip; /* So many messages pass first. */
+	uint32_t least_size; /* Smaller messages pass. */
+	uint32_t skip;	     /* So many others pass first. */
 	uint32_t offset;
 	struct bytes bytes; /* They have to last. NULL for no change. */
 	bool cuts;	    /* The message ends after them. */
@@ -30,6 +31,9 @@ struct tampering {
 };
 
 void wires_tamper(struct tampering tampering);
+
+/* Of all runs so far. */
+uint64_t wires_dials(void);
 
 /* Resets all connections. */
 void wires_cut(void);

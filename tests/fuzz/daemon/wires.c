@@ -27,6 +27,12 @@ struct message {
 static struct list ports = { &ports, &ports }, wires = { &wires, &wires };
 static struct tampering pending;
 static size_t tampered_size;
+static uint64_t dials;
+
+uint64_t wires_dials(void)
+{
+	return dials;
+}
 
 void wires_tamper(struct tampering tampering)
 {
@@ -39,7 +45,8 @@ static void tamper(struct message *message)
 	const size_t size = talloc_get_size(message->data), offset = pending.offset % (size + 1);
 	const size_t end = offset + pending.bytes.size;
 
-	if (pending.bytes.data == NULL || (tampered_size != 0 && size != tampered_size)) {
+	if (pending.bytes.data == NULL || size < pending.least_size ||
+	    (tampered_size != 0 && size != tampered_size)) {
 		return;
 	}
 	if (pending.skip > 0) {
@@ -159,6 +166,7 @@ static int wire_dial(TALLOC_CTX *mem_ctx, struct endpoint *endpoint, const union
 {
 	struct wire *wire = wire_new(mem_ctx, endpoint, peer);
 
+	dials++;
 	wire->dials = true;
 	*connection = &wire->base;
 	return 0;
