@@ -1,6 +1,7 @@
 /*
- * Running timers stand in one list, earliest first. The timerfd is set only when it would
- * otherwise fire too late, so starting and stopping a long timeout for each request is free;
+ * Running timers stand in lists, earliest first: one for each power of two of the delay, so that
+ * a timer as a rule goes to the end of its list, however many run. The timerfd is set only when it
+ * would otherwise fire too late, so starting and stopping a long timeout for each request is free;
  * the price is a rare wake-up with nothing to do.
  */
 #include "common/timer.h"
@@ -16,12 +17,13 @@
 #define NEVER UINT64_MAX
 #define NS_PER_MS 1000000
 #define NS_PER_S 1000000000
+#define LISTS 20
 
 struct timers {
 	struct tevent_context *ev;
 	int fd;
 	uint64_t armed_ns;
-	struct list running;
+	struct list running[LISTS];
 	bool *freed; /* Set while a callback runs. */
 };
 
@@ -38,15 +40,24 @@ static struct timer *timer_of(struct list *link)
 	return list_entry(link, struct timer, link);
 }
 
-static void arm(struct timers *timers)
+/* NULL if none runs. */
+static struct timer *earliest(const struct timers *timers)
+{
+	struct timer *found = NULL;
+
+	for (const struct list *list = timers->running; list < timers->running + LISTS; list++) {
+		if (!list_is_empty(list) &&
+		    (found == NULL || timer_of(list->next)->due_ns < found->due_ns)) {
+			found = timer_of(list->next);
+		}
+	}
+	return found;
+}
+
+static void arm(struct timers *timers, uint64_t due_ns)
 {
 	struct itimerspec when = { 0 };
-	uint64_t due_ns;
 
-	if (list_is_empty(&timers->running)) {
-		return;
-	}
-	due_ns = timer_of(timers->running.next)->due_ns;
 	if (due_ns < timers->armed_ns) {
 		when.it_value.tv_sec = (time_t)(due_ns / NS_PER_S);
 		when.it_value.tv_nsec = (long)(due_ns % NS_PER_S);
@@ -61,18 +72,14 @@ static void on_expiry(UNUSED struct tevent_context *ev, UNUSED struct tevent_fd 
 	struct timers *timers = arg;
 	uint64_t now_ns = clock_now_ns();
 	uint64_t expirations;
+	struct timer *timer;
 	bool freed = false;
 
 	if (read(timers->fd, &expirations, sizeof(expirations)) < 0) {
 		return;
 	}
 	timers->freed = &freed;
-	while (!list_is_empty(&timers->running)) {
-		struct timer *timer = timer_of(timers->running.next);
-
-		if (timer->due_ns >= now_ns) {
-			break;
-		}
+	while ((timer = earliest(timers)) != NULL && timer->due_ns < now_ns) {
 		timer_stop(timer);
 		timer->fn(timer->arg);
 		if (freed) {
@@ -81,13 +88,15 @@ static void on_expiry(UNUSED struct tevent_context *ev, UNUSED struct tevent_fd 
 	}
 	timers->freed = NULL;
 	timers->armed_ns = NEVER;
-	arm(timers);
+	arm(timers, timer != NULL ? timer->due_ns : NEVER);
 }
 
 static int timers_destructor(struct timers *timers)
 {
-	list_for_each(link, &timers->running) {
-		list_remove(link);
+	for (int i = 0; i < LISTS; i++) {
+		list_for_each(link, &timers->running[i]) {
+			list_remove(link);
+		}
 	}
 	if (timers->freed != NULL) {
 		*timers->freed = true;
@@ -116,7 +125,9 @@ struct timers *timers_new(TALLOC_CTX *mem_ctx, struct tevent_context *ev)
 		return NULL;
 	}
 	tevent_fd_set_auto_close(fde);
-	list_init(&timers->running);
+	for (int i = 0; i < LISTS; i++) {
+		list_init(&timers->running[i]);
+	}
 	talloc_set_destructor(timers, timers_destructor);
 	return timers;
 }
@@ -143,38 +154,39 @@ struct timer *timer_new(TALLOC_CTX *mem_ctx, struct timers *timers, timer_fn fn,
 	return timer;
 }
 
-/* The first link that is due after `due_ns`, searched from the end that is nearer in time. */
-static struct list *first_after(struct list *head, uint64_t due_ns)
+static struct list *list_for(struct timers *timers, uint64_t delay_ms)
 {
-	struct list *link = head;
+	int index = 0;
 
-	if (list_is_empty(head)) {
-		return head;
+	for (; delay_ms > 0 && index < LISTS - 1; delay_ms /= 2) {
+		index++;
 	}
-	if (due_ns < timer_of(head->next)->due_ns / 2 + timer_of(head->prev)->due_ns / 2) {
-		do {
-			link = link->next;
-		} while (timer_of(link)->due_ns <= due_ns);
-	} else {
-		while (link->prev != head && timer_of(link->prev)->due_ns > due_ns) {
-			link = link->prev;
-		}
+	return &timers->running[index];
+}
+
+static void insert(struct timer *timer, struct list *head, uint64_t due_ns)
+{
+	struct list *later = head;
+
+	timer_stop(timer);
+	timer->due_ns = MAX(due_ns, 1); /* To a timerfd, 0 means never. */
+	while (later->prev != head && timer_of(later->prev)->due_ns > timer->due_ns) {
+		later = later->prev;
 	}
-	return link;
+	list_append(later, &timer->link); /* Appending to an element inserts before it. */
+	arm(timer->timers, timer->due_ns);
 }
 
 void timer_start(struct timer *timer, uint64_t delay_ms)
 {
-	timer_start_at(timer, clock_now_ns() + delay_ms * NS_PER_MS);
+	insert(timer, list_for(timer->timers, delay_ms), clock_now_ns() + delay_ms * NS_PER_MS);
 }
 
 void timer_start_at(struct timer *timer, uint64_t due_ns)
 {
-	timer_stop(timer);
-	timer->due_ns = MAX(due_ns, 1); /* To a timerfd, 0 means never. */
-	/* Appending to an element inserts before it. */
-	list_append(first_after(&timer->timers->running, timer->due_ns), &timer->link);
-	arm(timer->timers);
+	uint64_t delay_ns = due_ns - MIN(due_ns, clock_now_ns());
+
+	insert(timer, list_for(timer->timers, delay_ns / NS_PER_MS), due_ns);
 }
 
 void timer_stop(struct timer *timer)
