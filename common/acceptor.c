@@ -15,6 +15,7 @@ struct acceptor {
 	struct tevent_fd *fde;
 	struct timer *rest;
 	bool starved;
+	struct log_limit complaints;
 	acceptor_fn fn;
 	void *arg;
 };
@@ -31,7 +32,7 @@ static void on_rested(void *arg)
 
 static void rest(struct acceptor *acceptor, int code)
 {
-	if (!acceptor->starved) {
+	if (!acceptor->starved && log_limit_allows(&acceptor->complaints)) {
 		log_error("Cannot accept connections, which have to wait: %s", strerror(code));
 	}
 	acceptor->starved = true;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,6 +23,9 @@
 #define MAX_MESSAGE 1024
 #define LIMIT_LINES 20
 #define LIMIT_WINDOW_MS 10000
+
+/* Of each second, so much may go into waiting for the log's reader. After that, lines are lost. */
+#define PATIENCE_MS 50
 
 enum sink {
 	SINK_FILE,
@@ -56,6 +60,10 @@ static struct {
 	int level;
 	enum sink sink;
 	int fd;
+	bool is_stream; /* The socket to syslog is. */
+	bool torn;	/* The last line was written only in part. */
+	unsigned lost;
+	uint64_t second, waited_ms;
 	char location[sizeof(FILE_PREFIX) + PATH_MAX];
 } state = { .level = LEVEL_NOTICE, .sink = SINK_FILE, .fd = STDERR_FILENO };
 
@@ -122,6 +130,11 @@ bool log_location_is_valid(const char *location)
 	return sink_of(location) != SINK_NONE;
 }
 
+static bool is_local_syslog(enum sink sink)
+{
+	return sink == SINK_SYSLOG || sink == SINK_SYSLOG_SOCKET;
+}
+
 static int open_sink(const char *location, struct error *error)
 {
 	const int datagrams = SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
@@ -132,14 +145,12 @@ static int open_sink(const char *location, struct error *error)
 		return error_set(error, EINVAL, "unknown log location \"%s\"", location);
 	}
 	if (sink == SINK_FILE) {
-		fd = open(location + strlen(FILE_PREFIX), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC,
-			  0644);
-	} else if (sink == SINK_SYSLOG) {
-		openlog(program_invocation_short_name, LOG_PID, LOG_DAEMON);
+		fd = open(location + strlen(FILE_PREFIX),
+			  O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0644);
 	} else {
-		fd = socket(sink == SINK_SYSLOG_SOCKET ? AF_UNIX : AF_INET, datagrams, 0);
+		fd = socket(is_local_syslog(sink) ? AF_UNIX : AF_INET, datagrams, 0);
 	}
-	if (fd < 0 && sink != SINK_SYSLOG) {
+	if (fd < 0) {
 		return error_system(error, "cannot open the log %s", location);
 	}
 	if (state.fd > STDERR_FILENO) {
@@ -147,6 +158,7 @@ static int open_sink(const char *location, struct error *error)
 	}
 	state.sink = sink;
 	state.fd = fd;
+	state.is_stream = false;
 	return 0;
 }
 
@@ -183,7 +195,7 @@ static int format_header(char *out, size_t size, int priority)
 	gethostname(host, sizeof(host) - 1);
 	priority |= LOG_DAEMON;
 
-	if (state.sink == SINK_SYSLOG_SOCKET || state.sink == SINK_UDP) {
+	if (is_local_syslog(state.sink) || state.sink == SINK_UDP) {
 		bool udp = state.sink == SINK_UDP;
 
 		strftime(date, sizeof(date), "%b %e %T", &local);
@@ -200,32 +212,103 @@ static int format_header(char *out, size_t size, int priority)
 			zone + 3, host, program, getpid());
 }
 
-/* A line that cannot be written is lost: there is nowhere to report that. */
-static void emit(int priority, const char *message)
+/* Standard error is shared with other processes, so it cannot be made non-blocking. */
+static bool await_room(void)
+{
+	struct pollfd query = { .fd = state.fd, .events = POLLOUT };
+	uint64_t start_ms = clock_now_ms();
+	int ready = poll(&query, 1, 0);
+
+	if (state.second != start_ms / 1000) {
+		state.second = start_ms / 1000;
+		state.waited_ms = 0;
+	}
+	if (ready == 0 && state.waited_ms < PATIENCE_MS && state.sink != SINK_SYSLOG_SOCKET) {
+		ready = poll(&query, 1, (int)(PATIENCE_MS - state.waited_ms));
+		state.waited_ms += clock_now_ms() - start_ms;
+	}
+	return ready > 0;
+}
+
+static bool write_line(struct iovec line[3])
+{
+	const struct iovec iov[] = { iov_of("\n", state.torn), line[0], line[1], line[2] };
+	ssize_t size = await_room() ? writev(state.fd, iov, ARRAY_SIZE(iov)) : -1;
+
+	if (size > 0) {
+		state.torn = (size_t)size < iov_size(iov, ARRAY_SIZE(iov));
+	}
+	return size > 0 && !state.torn;
+}
+
+static bool connect_syslog(int type)
 {
 	const struct sockaddr_un dev_log = { .sun_family = AF_UNIX, .sun_path = _PATH_LOG };
+	int fd = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd < 0) {
+		return false;
+	}
+	if (connect(fd, (const struct sockaddr *)&dev_log, sizeof(dev_log)) != 0) {
+		close(fd);
+		return false;
+	}
+	close(state.fd);
+	state.fd = fd;
+	state.is_stream = type == SOCK_STREAM;
+	return true;
+}
+
+static bool send_connected(struct iovec line[3])
+{
+	const struct msghdr message = { .msg_iov = line, .msg_iovlen = 2 + state.is_stream };
+
+	errno = EAGAIN;
+	return await_room() && sendmsg(state.fd, &message, MSG_NOSIGNAL) > 0;
+}
+
+/* syslog() would block. The reader may have been restarted, so a failure connects anew. */
+static bool send_to_syslog(struct iovec line[3])
+{
+	line[2] = iov_of("", 1);
+	return send_connected(line) ||
+	       (errno != EAGAIN && (connect_syslog(SOCK_DGRAM) || connect_syslog(SOCK_STREAM)) &&
+		send_connected(line));
+}
+
+static bool send_udp(struct iovec line[3])
+{
+	union address loopback;
+	struct msghdr datagram = { .msg_name = &loopback, .msg_iov = line, .msg_iovlen = 2 };
+
+	address_parse("127.0.0.1", SYSLOG_PORT, &loopback);
+	datagram.msg_namelen = address_size(&loopback);
+	return sendmsg(state.fd, &datagram, MSG_NOSIGNAL) > 0;
+}
+
+static bool emit(int priority, const char *message)
+{
 	char header[256];
-	struct iovec iov[] = {
+	struct iovec line[] = {
 		iov_of(header, format_header(header, sizeof(header), priority)),
 		iov_of(message, strlen(message)),
 		iov_of("\n", 1),
 	};
-	struct msghdr datagram = { .msg_iov = iov, .msg_iovlen = 2 };
-	union address loopback;
 
 	if (state.sink == SINK_FILE) {
-		(void)!writev(state.fd, iov, ARRAY_SIZE(iov));
-		return;
+		return write_line(line);
 	}
-	if (state.sink == SINK_SYSLOG_SOCKET) {
-		datagram.msg_name = (void *)&dev_log;
-		datagram.msg_namelen = sizeof(dev_log);
-	} else {
-		address_parse("127.0.0.1", SYSLOG_PORT, &loopback);
-		datagram.msg_name = &loopback;
-		datagram.msg_namelen = address_size(&loopback);
+	return is_local_syslog(state.sink) ? send_to_syslog(line) : send_udp(line);
+}
+
+static void report_losses(void)
+{
+	char message[64];
+
+	snprintf(message, sizeof(message), "The log could not take the last %u lines", state.lost);
+	if (emit(LOG_WARNING, message)) {
+		state.lost = 0;
 	}
-	sendmsg(state.fd, &datagram, MSG_NOSIGNAL);
 }
 
 void log_at(enum log_level level, const char *format, ...)
@@ -242,10 +325,11 @@ void log_at(enum log_level level, const char *format, ...)
 	va_end(args);
 	text_make_printable(message);
 
-	if (state.sink == SINK_SYSLOG) {
-		syslog(level_of(level)->priority, "%s", message);
-	} else {
-		emit(level_of(level)->priority, message);
+	if (state.lost > 0) {
+		report_losses();
+	}
+	if (state.lost > 0 || !emit(level_of(level)->priority, message)) {
+		state.lost++;
 	}
 	errno = saved_errno;
 }

@@ -34,7 +34,7 @@ int log_reopen(struct error *error);
 
 bool log_is_on_stderr(void);
 
-/* Writes one line; control characters in it are replaced. */
+/* Writes one line, made printable. One that the log cannot take is counted, and reported later. */
 void log_at(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #define log_error(...) log_at(LEVEL_ERROR, __VA_ARGS__)
