@@ -7,6 +7,9 @@
 #include "common/nodes.h"
 #include "common/text.h"
 
+/* Event scripts get the name, and not all of them quote it. */
+#define NOT_IN_IFACE_NAME "/\\$`'\";&|<>()*?["
+
 #define BLANKS " \t"
 
 static int add_iface(struct public_address *made, const char *name, size_t length,
@@ -20,7 +23,8 @@ static int add_iface(struct public_address *made, const char *name, size_t lengt
 				 name, MAX_IFACE_NAME);
 	}
 	for (size_t i = 0; i < length; i++) {
-		if (!isgraph((unsigned char)name[i]) || name[i] == '/') {
+		if (!isgraph((unsigned char)name[i]) ||
+		    strchr(NOT_IN_IFACE_NAME, name[i]) != NULL) {
 			return error_set(error, EINVAL,
 					 "\"%.*s\" cannot be the name of an interface", (int)length,
 					 name);

@@ -249,12 +249,46 @@ bool text_to_decimal(const char *text, uint32_t max, uint32_t *number)
 	return digits > 0 && text[digits] == '\0' && value <= max;
 }
 
+enum {
+	LINE_SEPARATOR = 0x2028,
+	PARAGRAPH_SEPARATOR = 0x2029,
+	FIRST_SURROGATE = 0xD800,
+	LAST_SURROGATE = 0xDFFF,
+	LAST_CODE_POINT = 0x10FFFF,
+};
+
+size_t text_printable_length(const char *text)
+{
+	static const uint32_t least[] = { [2] = 0xA0, 0x800, 0x10000 };
+	const uint8_t *bytes = (const uint8_t *)text;
+	size_t length = bytes[0] >= 0xF0 ? 4 : bytes[0] >= 0xE0 ? 3 : 2;
+	uint32_t code = bytes[0] & (0xFF >> length);
+
+	if (bytes[0] < 0xC0) {
+		return bytes[0] >= ' ' && bytes[0] <= '~';
+	}
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xC0) != 0x80) {
+			return 0;
+		}
+		code = code << 6 | (bytes[i] & 0x3F);
+	}
+	if (code == LINE_SEPARATOR || code == PARAGRAPH_SEPARATOR ||
+	    (code >= FIRST_SURROGATE && code <= LAST_SURROGATE)) {
+		return 0;
+	}
+	return code >= least[length] && code <= LAST_CODE_POINT ? length : 0;
+}
+
 void text_make_printable(char *text)
 {
-	for (; *text != '\0'; text++) {
-		if (iscntrl((unsigned char)*text)) {
+	while (*text != '\0') {
+		size_t length = text_printable_length(text);
+
+		if (length == 0) {
 			*text = '?';
 		}
+		text += MAX(length, 1);
 	}
 }
 

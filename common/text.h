@@ -56,7 +56,13 @@ bool text_to_number(const char *text, uint64_t max, uint64_t *number);
 /* The same in decimal only, so that leading zeros do no harm. */
 bool text_to_decimal(const char *text, uint32_t max, uint32_t *number);
 
-/* Replaces control characters, so that foreign text cannot forge a line or steer a terminal. */
+/* The length of the printable UTF-8 character at `text`, or 0. */
+size_t text_printable_length(const char *text);
+
+/*
+ * Replaces control characters and all that is not UTF-8, so that foreign text cannot forge a line,
+ * steer a terminal or spoil JSON.
+ */
 void text_make_printable(char *text);
 
 /* For between double quotes: all but plain ASCII becomes a backslash and two hex digits. */

@@ -6,6 +6,7 @@
 #include "client/calls_addresses.h"
 #include "client/cli/output.h"
 #include "common/public_addresses.h"
+#include "common/text.h"
 
 /* Of several entries for one address, one that has a holder comes first. */
 static int compare_ips(const void *first, const void *second)
@@ -69,17 +70,21 @@ static const struct {
 	[CONFIGURED] = { "configured", "ConfiguredInterfaces" },
 };
 
-static void print_iface_names(const struct ctdb_ip_info *info, enum iface_choice choice)
+static struct error iface_names(const struct ctdb_ip_info *info, enum iface_choice choice)
 {
-	const char *joint = "";
+	struct error names = { "" };
 
 	for (uint32_t i = 0; info != NULL && i < info->count; i++) {
 		if (choice == CONFIGURED ||
 		    (choice == ACTIVE ? i == info->active : info->ifaces[i].link_up)) {
-			printf("%s%s", joint, info->ifaces[i].name);
-			joint = ",";
+			size_t at = strlen(names.text);
+
+			snprintf(names.text + at, sizeof(names.text) - at, "%s%s",
+				 at > 0 ? "," : "", info->ifaces[i].name);
 		}
 	}
+	text_make_printable(names.text);
+	return names;
 }
 
 static void print_ip_titles(const struct cli *cli, bool all)
@@ -106,8 +111,7 @@ static void print_ip_row(const struct cli *cli, const struct ctdb_public_ip *ip,
 	row_cell(cli, "%s", address_host(&ip->address).text);
 	row_cell(cli, "%d", (int)ip->pnn);
 	for (size_t i = 0; cli->options.verbose && i < ARRAY_SIZE(iface_columns); i++) {
-		print_iface_names(info, i);
-		fputs(cli->options.separator, stdout);
+		row_text(cli, iface_names(info, i).text);
 	}
 	row_end();
 }
@@ -122,7 +126,7 @@ static void print_ip_line(const struct cli *cli, const struct ctdb_public_ip *ip
 	printf("%s node[%d]", address_host(&ip->address).text, (int)ip->pnn);
 	for (size_t i = 0; i < ARRAY_SIZE(iface_columns); i++) {
 		printf(" %s[", iface_columns[i].label);
-		print_iface_names(info, i);
+		fputs(iface_names(info, i).text, stdout);
 		putchar(']');
 	}
 	putchar('\n');
@@ -220,7 +224,7 @@ static void print_iface_rows(const struct cli *cli, const struct ctdb_iface_list
 	row_end();
 	for (uint32_t i = 0; i < list->count; i++) {
 		row_begin(cli);
-		row_cell(cli, "%s", list->ifaces[i].name);
+		row_text(cli, list->ifaces[i].name);
 		row_cell(cli, "%u", list->ifaces[i].link_up);
 		row_cell(cli, "%u", list->ifaces[i].address_count);
 		row_end();

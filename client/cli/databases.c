@@ -11,8 +11,8 @@ static void print_map_row(const struct cli *cli, const struct db_info *info, con
 {
 	row_begin(cli);
 	row_cell(cli, "0x%08X", info->id);
-	row_cell(cli, "%s", info->name);
-	row_cell(cli, "%s", path);
+	row_text(cli, info->name);
+	row_text(cli, path);
 	row_cell(cli, "%d", !!(info->flags & CTDB_DB_PERSISTENT));
 	row_cell(cli, "%d", !!(info->flags & CTDB_DB_STICKY));
 	row_cell(cli, "%d", unhealthy);

@@ -18,21 +18,6 @@ static void print_heading(const struct cli *cli, const char *const *names)
 	row_end();
 }
 
-/* Foreign text must not add a column. */
-static void text_cell(const struct cli *cli, const char *text)
-{
-	const char *separator = cli->options.separator;
-
-	for (; *text != '\0'; text++) {
-		if (*text == '\\' || strchr(separator, *text) != NULL) {
-			printf("\\%02X", (uint8_t)*text);
-		} else {
-			putchar(*text);
-		}
-	}
-	fputs(separator, stdout);
-}
-
 static void number_cell(const struct cli *cli, bool known, uint64_t number)
 {
 	if (known) {
@@ -59,7 +44,7 @@ static void print_change_row(const struct cli *cli, const struct past_change *ch
 		 change->time_us % US_PER_S);
 	row_cell(cli, "%s", kind_of(change));
 	number_cell(cli, change->duration_ms != CHANGE_NO_DURATION, change->duration_ms);
-	text_cell(cli, change->text);
+	row_text(cli, change->text);
 	row_end();
 }
 
@@ -119,14 +104,14 @@ static void print_wait_row(const struct cli *cli, uint32_t pnn, const struct loc
 
 	row_begin(cli);
 	row_cell(cli, "%u", pnn);
-	text_cell(cli, wait->db_name);
+	row_text(cli, wait->db_name);
 	number_cell(cli, wait->chain != LOCK_WHOLE_FILE, wait->chain);
 	key_cell(cli, wait);
 	row_cell(cli, "%s", waiters[wait->waiter]);
 	number_cell(cli, wait->waiter <= WAITER_NODE, wait->waiter_id);
 	row_cell(cli, "%" PRIu64, wait->waited_ms);
 	number_cell(cli, wait->holder.pid > 0, wait->holder.pid);
-	text_cell(cli, wait->holder.command);
+	row_text(cli, wait->holder.command);
 	row_end();
 }
 
@@ -204,15 +189,15 @@ static void print_path_row(const struct cli *cli, const struct path_report *path
 {
 	row_begin(cli);
 	row_cell(cli, "%u", path->pnn);
-	text_cell(cli, path->kind);
+	row_text(cli, path->kind);
 	row_cell(cli, "%s", address_host(&path->local).text);
 	row_cell(cli, "%s", address_host(&path->remote).text);
 	row_cell(cli, "%s", state_of(path));
 	number_cell(cli, path->round_trip_ns != 0, path->round_trip_ns / 1000);
 	number_cell(cli, true, path->bytes_sent);
 	number_cell(cli, true, path->bytes_received);
-	text_cell(cli, path->key);
-	text_cell(cli, path->problem);
+	row_text(cli, path->key);
+	row_text(cli, path->problem);
 	row_end();
 }
 

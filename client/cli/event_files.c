@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/cli/output.h"
 #include "common/event_scripts.h"
 
 static bool links_to(const struct event_script *own, const struct event_script *shipped)
@@ -13,6 +14,13 @@ static bool links_to(const struct event_script *own, const struct event_script *
 	return strcmp(own->name, shipped->name) == 0 &&
 	       readlink(own->path, target, sizeof(target) - 1) > 0 &&
 	       strcmp(target, shipped->path) == 0;
+}
+
+static void print_script(const char *gap, bool enabled, const char *name)
+{
+	printf("%s%c ", gap, enabled ? '*' : ' ');
+	print_text(name, "");
+	putchar('\n');
 }
 
 /* First the shipped scripts, then all that are not links to those. */
@@ -27,7 +35,7 @@ static void print_scripts(const struct event_script *shipped, const struct event
 		for (size_t o = 0; o < own_count; o++) {
 			linked |= links_to(&own[o], &shipped[s]);
 		}
-		printf("%c %s\n", linked ? '*' : ' ', shipped[s].name);
+		print_script("", linked, shipped[s].name);
 	}
 	for (size_t o = 0; o < own_count; o++) {
 		bool linked = false;
@@ -36,7 +44,7 @@ static void print_scripts(const struct event_script *shipped, const struct event
 			linked |= links_to(&own[o], &shipped[s]);
 		}
 		if (!linked) {
-			printf("%s%c %s\n", gap, own[o].enabled ? '*' : ' ', own[o].name);
+			print_script(gap, own[o].enabled, own[o].name);
 			gap = "";
 		}
 	}

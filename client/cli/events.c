@@ -6,6 +6,8 @@
 #include "client/cli/output.h"
 #include "common/event_scripts.h"
 
+#define NAME_WIDTH 20
+
 /* Stock's ctdb takes 64 off such exit statuses of the program that it runs for these commands. */
 static int exit_status_of(int32_t result)
 {
@@ -20,7 +22,8 @@ static void print_script(const struct script_status *script)
 	double seconds = (double)end->tv_sec - (double)begin->tv_sec +
 			 ((double)end->tv_usec - (double)begin->tv_usec) / 1e6;
 
-	printf("%-20s ", script->name);
+	print_text(script->name, "");
+	printf("%*s ", (int)(NAME_WIDTH - MIN(strlen(script->name), NAME_WIDTH)), "");
 	if (script->result == -ENOEXEC) {
 		printf("%-10s\n", "DISABLED");
 		return;
@@ -35,7 +38,9 @@ static void print_script(const struct script_status *script)
 		print_date_here(begin);
 	}
 	if (script->result != 0) {
-		printf("  OUTPUT: %s\n", script->output);
+		printf("  OUTPUT: ");
+		print_text(script->output, "\n\t");
+		putchar('\n');
 	}
 }
 

@@ -19,6 +19,20 @@ void print_error(const struct error *error)
 	fprintf(stderr, "ctdb: %s\n", printable.text);
 }
 
+void print_text(const char *text, const char *kept)
+{
+	while (*text != '\0') {
+		size_t length = text_printable_length(text);
+
+		if (length > 0) {
+			fwrite(text, 1, length, stdout);
+		} else {
+			putchar(strchr(kept, *text) != NULL ? *text : '?');
+		}
+		text += MAX(length, 1);
+	}
+}
+
 void row_begin(const struct cli *cli)
 {
 	fputs(cli->options.separator, stdout);
@@ -31,6 +45,30 @@ void row_cell(const struct cli *cli, const char *format, ...)
 	va_start(args, format);
 	vprintf(format, args);
 	va_end(args);
+	fputs(cli->options.separator, stdout);
+}
+
+/* Also if the separator that ends the cell would complete one. */
+static bool begins_separator(const char *text, const char *separator)
+{
+	size_t length = strnlen(text, strlen(separator));
+
+	return length > 0 && strncmp(text, separator, length) == 0;
+}
+
+void row_text(const struct cli *cli, const char *text)
+{
+	while (*text != '\0') {
+		size_t length = text_printable_length(text);
+
+		if (length == 0 || *text == '\\' ||
+		    begins_separator(text, cli->options.separator)) {
+			printf("\\%02X", (uint8_t)*text++);
+		} else {
+			fwrite(text, 1, length, stdout);
+			text += length;
+		}
+	}
 	fputs(cli->options.separator, stdout);
 }
 

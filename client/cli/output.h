@@ -12,6 +12,12 @@ void row_begin(const struct cli *cli);
 void row_cell(const struct cli *cli, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void row_end(void);
 
+/* Foreign text, with ? for all that is neither printable nor in `kept`. */
+void print_text(const char *text, const char *kept);
+
+/* A cell of foreign text, which must not add a column or a line. */
+void row_text(const struct cli *cli, const char *text);
+
 /* Takes over `value`, which may be NULL for lack of memory. */
 int print_json(json_t *value, struct error *error);
 
