@@ -1,6 +1,7 @@
 #include "common/config_private.h"
 
 #include "common/log.h"
+#include "common/protocol.h"
 #include "common/text.h"
 
 #define FIELD(name) offsetof(struct config, name)
@@ -37,6 +38,10 @@ const struct option config_options[] = {
 	  SCOPE_OWN, NULL },
 	{ "failover", "shutdown extra timeout", &kind_number, FIELD(shutdown_extra_timeout_s),
 	  SCOPE_OWN, NULL },
+	{ "limits", "clients", &kind_positive, FIELD(limits.clients), SCOPE_OWN, NULL },
+	{ "limits", "packet size", &kind_packet_size, FIELD(limits.packet_size), SCOPE_OWN, NULL },
+	{ "limits", "client queue", &kind_size, FIELD(limits.client_queue), SCOPE_OWN, NULL },
+	{ "limits", "restore size", &kind_size, FIELD(limits.restore_size), SCOPE_OWN, NULL },
 	{ "legacy", "realtime scheduling", &kind_bool, FIELD(realtime_scheduling), SCOPE_OWN,
 	  NULL },
 	{ "legacy", "lmaster capability", &kind_bool, FIELD(lmaster_capability), SCOPE_OWN, NULL },
@@ -141,6 +146,10 @@ static bool set_defaults(struct config *config, const struct paths *paths)
 		.state_directory = talloc_asprintf(config, "%s/state", paths->var),
 		.tdb_mutexes = true,
 		.shutdown_failover_timeout_s = 10,
+		.limits.clients = 65536,
+		.limits.packet_size = CTDB_MAX_PACKET,
+		.limits.client_queue = 64 * MIB,
+		.limits.restore_size = 1024 * MIB,
 		.realtime_scheduling = true,
 		.lmaster_capability = true,
 		.script_log_level = LEVEL_ERROR,

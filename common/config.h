@@ -19,6 +19,13 @@ struct link_kinds {
 	enum link_kind kinds[LINK_KINDS];
 };
 
+struct limits {
+	uint32_t clients;
+	uint64_t packet_size;
+	uint64_t client_queue;
+	uint64_t restore_size;
+};
+
 struct config {
 	const char *etc; /* The directory of the configuration. */
 
@@ -53,6 +60,8 @@ struct config {
 	bool failover_disabled;
 	uint32_t shutdown_failover_timeout_s;
 	uint32_t shutdown_extra_timeout_s;
+
+	struct limits limits;
 
 	/* [legacy] */
 	bool realtime_scheduling;

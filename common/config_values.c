@@ -2,11 +2,13 @@
 #include "common/config_private.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/protocol.h"
 #include "common/text.h"
 
 #define NOT_SET "not set"
@@ -158,6 +160,47 @@ static char *show_timeout(TALLOC_CTX *mem_ctx, const void *field)
 }
 
 const struct kind kind_timeout = { parse_timeout, show_timeout, NULL };
+
+/* Whole MiB or GiB, from 1 MiB to `max`. */
+static bool read_size(char *value, uint64_t max, uint64_t *size)
+{
+	static const struct {
+		const char *name;
+		uint64_t bytes;
+	} units[] = { { "M", MIB }, { "MiB", MIB }, { "G", 1024 * MIB }, { "GiB", 1024 * MIB } };
+	char *unit;
+	uint64_t number = strtoull(value, &unit, 10);
+
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		if (strcasecmp(text_trim(unit), units[i].name) == 0 && number > 0 &&
+		    number <= max / units[i].bytes) {
+			*size = number * units[i].bytes;
+			return true;
+		}
+	}
+	return false;
+}
+
+static const char *parse_size(UNUSED struct config *config, char *value, void *field)
+{
+	return read_size(value, (uint64_t)4096 * MIB, field)
+		       ? NULL
+		       : "a size from 1MiB to 4GiB with its unit";
+}
+
+static const char *parse_packet_size(UNUSED struct config *config, char *value, void *field)
+{
+	return read_size(value, CTDB_MAX_PACKET, field) ? NULL
+							: "a size from 1MiB to 16MiB with its unit";
+}
+
+static char *show_size(TALLOC_CTX *mem_ctx, const void *field)
+{
+	return talloc_asprintf(mem_ctx, "%" PRIu64 "MiB", *(const uint64_t *)field / MIB);
+}
+
+const struct kind kind_size = { parse_size, show_size, NULL };
+const struct kind kind_packet_size = { parse_packet_size, show_size, NULL };
 
 static const char *parse_level(UNUSED struct config *config, char *value, void *field)
 {

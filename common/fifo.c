@@ -10,21 +10,27 @@
 struct fifo_block {
 	struct fifo_block *next;
 	size_t start, end, capacity;
-	uint8_t data[];
+	uint8_t *data; /* Follows the block, or is a blob's. */
 };
+
+static void link_block(struct fifo *fifo, struct fifo_block *block)
+{
+	*(fifo->last != NULL ? &fifo->last->next : &fifo->first) = block;
+	fifo->last = block;
+}
 
 /* Blocks grow with the queue, so that a lone reply is cheap and a flood has few pieces. */
 static int add_block(struct fifo *fifo, size_t wanted)
 {
-	size_t capacity = MIN(MAX(MAX(wanted, fifo->size), SMALLEST_BLOCK), LARGEST_BLOCK);
+	size_t grown = fifo->last != NULL ? MIN(fifo->size, 2 * talloc_get_size(fifo->last)) : 0;
+	size_t capacity = MIN(MAX(MAX(wanted, grown), SMALLEST_BLOCK), LARGEST_BLOCK);
 	struct fifo_block *block = talloc_size(fifo->mem_ctx, sizeof(*block) + capacity);
 
 	if (block == NULL) {
 		return ENOMEM;
 	}
-	*block = (struct fifo_block){ .capacity = capacity };
-	*(fifo->last != NULL ? &fifo->last->next : &fifo->first) = block;
-	fifo->last = block;
+	*block = (struct fifo_block){ .capacity = capacity, .data = (uint8_t *)(block + 1) };
+	link_block(fifo, block);
 	return 0;
 }
 
@@ -64,6 +70,30 @@ int fifo_append(struct fifo *fifo, const struct iovec *iov, int count, size_t sk
 		}
 		skip = 0;
 	}
+	return 0;
+}
+
+int fifo_append_shared(struct fifo *fifo, const struct blob *blob, size_t skip)
+{
+	const struct bytes bytes = blob_bytes(blob);
+	struct fifo_block *block;
+
+	if (skip == bytes.size) {
+		return 0;
+	}
+	block = talloc(fifo->mem_ctx, struct fifo_block);
+	if (block == NULL || blob_share(block, blob) == NULL) {
+		talloc_free(block);
+		return ENOMEM;
+	}
+	*block = (struct fifo_block){
+		.start = skip,
+		.end = bytes.size,
+		.capacity = bytes.size,
+		.data = (uint8_t *)bytes.data,
+	};
+	link_block(fifo, block);
+	fifo->size += bytes.size - skip;
 	return 0;
 }
 

@@ -3,7 +3,7 @@
 
 #include <talloc.h>
 
-#include "common/util.h"
+#include "common/blob.h"
 
 struct fifo {
 	TALLOC_CTX *mem_ctx; /* Owns the blocks. */
@@ -19,6 +19,9 @@ static inline struct fifo fifo_of(TALLOC_CTX *mem_ctx)
 
 /* Appends all of `iov` but its first `skip` bytes. After ENOMEM a part may have been added. */
 int fifo_append(struct fifo *fifo, const struct iovec *iov, int count, size_t skip);
+
+/* Likewise for a blob, of which it keeps a share instead of a copy. */
+int fifo_append_shared(struct fifo *fifo, const struct blob *blob, size_t skip);
 
 /* Describes up to `limit` bytes from `offset` on, in up to `count` pieces. Returns how many. */
 int fifo_peek(const struct fifo *fifo, size_t offset, size_t limit, struct iovec *iov, int count);

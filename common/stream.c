@@ -127,7 +127,9 @@ size_t stream_flush(struct stream *stream)
 	return before - stream->output.size;
 }
 
-void stream_write(struct stream *stream, const struct iovec *iov, int count)
+/* `shared` is NULL, or has the same bytes as `iov`. */
+static void put(struct stream *stream, const struct iovec *iov, int count,
+		const struct blob *shared)
 {
 	size_t sent = 0;
 
@@ -141,11 +143,24 @@ void stream_write(struct stream *stream, const struct iovec *iov, int count)
 	if (stream->deaf) {
 		return;
 	}
-	if (fifo_append(&stream->output, iov, count, sent) != 0) {
+	if ((shared != NULL ? fifo_append_shared(&stream->output, shared, sent)
+			    : fifo_append(&stream->output, iov, count, sent)) != 0) {
 		stream_abort(stream, ENOMEM, "out of memory");
 	} else if (stream->output.size > 0 && !stream->socket_full) {
 		schedule(stream);
 	}
+}
+
+void stream_write(struct stream *stream, const struct iovec *iov, int count)
+{
+	put(stream, iov, count, NULL);
+}
+
+void stream_write_shared(struct stream *stream, const struct blob *blob)
+{
+	const struct iovec iov = iov_of(blob_bytes(blob).data, blob_bytes(blob).size);
+
+	put(stream, &iov, 1, blob);
 }
 
 size_t stream_queued(const struct stream *stream)
@@ -195,6 +210,32 @@ static size_t next_length(struct stream *stream)
 	return length;
 }
 
+static size_t ask_for_room(const struct stream *stream, size_t needed, size_t wanted)
+{
+	return stream->handlers->room != NULL ? stream->handlers->room(stream->arg, needed, wanted)
+					      : wanted;
+}
+
+bool stream_trim(struct stream *stream)
+{
+	if (stream->input_start != stream->input_end) {
+		return false;
+	}
+	TALLOC_FREE(stream->input);
+	stream->input_start = stream->input_end = stream->input_capacity = 0;
+	return true;
+}
+
+static void release_input(struct stream *stream)
+{
+	size_t wanted = stream->input_capacity <= LARGEST_INPUT ? stream->input_capacity : 0;
+
+	if (stream->input_start == stream->input_end &&
+	    ask_for_room(stream, 0, wanted) != stream->input_capacity) {
+		stream_trim(stream);
+	}
+}
+
 /* Hands over the whole packets in the buffer. Returns false if a handler freed the stream. */
 static bool deliver(struct stream *stream)
 {
@@ -218,24 +259,29 @@ static bool deliver(struct stream *stream)
 		stream->held = !taken;
 	}
 	stream->freed = NULL;
-
-	if (stream->input_start == stream->input_end && stream->input_capacity > LARGEST_INPUT) {
-		TALLOC_FREE(stream->input);
-		stream->input_start = stream->input_end = stream->input_capacity = 0;
-	}
+	release_input(stream);
 	watch(stream);
 	return true;
 }
 
-/* Moves the unfinished packet to the front of a buffer that suits the recent reads. */
+/* Moves what is unfinished to the front of a buffer that suits recent reads, or gives EAGAIN. */
 static int prepare_input(struct stream *stream)
 {
 	size_t kept = stream->input_end - stream->input_start;
 	size_t capacity = MIN(MAX(2 * stream->last_read, SMALLEST_INPUT), LARGEST_INPUT);
+	size_t needed = MAX(next_length(stream), SMALLEST_INPUT);
 	uint8_t *input = stream->input;
 
-	capacity = MAX(capacity, next_length(stream));
+	capacity = MAX(capacity, needed);
 	if (capacity > stream->input_capacity || capacity < stream->input_capacity / 8) {
+		capacity = ask_for_room(stream, needed, capacity);
+	} else {
+		capacity = stream->input_capacity;
+	}
+	if (capacity == 0) {
+		return EAGAIN;
+	}
+	if (capacity != stream->input_capacity) {
 		input = talloc_size(stream, capacity);
 		if (input == NULL) {
 			return ENOMEM;
@@ -256,9 +302,15 @@ static int prepare_input(struct stream *stream)
 
 static void receive(struct stream *stream)
 {
+	int ret = prepare_input(stream);
 	ssize_t size;
 
-	if (prepare_input(stream) != 0) {
+	if (ret == EAGAIN) {
+		stream->held = true;
+		watch(stream);
+		return;
+	}
+	if (ret != 0) {
 		stream_abort(stream, ENOMEM, "out of memory");
 		return;
 	}

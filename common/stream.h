@@ -8,6 +8,7 @@
 #include <talloc.h>
 #include <tevent.h>
 
+#include "common/blob.h"
 #include "common/poller.h"
 #include "common/util.h"
 
@@ -23,6 +24,13 @@ struct stream_handlers {
 
 	/* Optional: the socket has taken some of the queued output. */
 	void (*drained)(void *arg);
+
+	/*
+	 * Optional, and must not free the stream: gives the size of the input buffer, from `needed`
+	 * to `wanted`, or 0 to stop reading until stream_resume(). If nothing is needed, the buffer
+	 * is empty, and is kept only if the answer is what it wants.
+	 */
+	size_t (*room)(void *arg, size_t needed, size_t wanted);
 
 	/* The last call. `code` is 0 for end of file between packets, else a positive errno. */
 	void (*closed)(void *arg, int code, const char *reason);
@@ -40,6 +48,12 @@ void stream_use_poller(struct stream *stream, struct poller *poller);
  * but only after whatever the other side had sent has been handed over.
  */
 void stream_write(struct stream *stream, const struct iovec *iov, int count);
+
+/* The same without a copy, for bytes that go to many streams. */
+void stream_write_shared(struct stream *stream, const struct blob *blob);
+
+/* Frees the input buffer if it is empty, and returns whether it was. Not for a `packet` handler. */
+bool stream_trim(struct stream *stream);
 
 /* Writes what the socket takes now, without calling a handler. Returns how much that was. */
 size_t stream_flush(struct stream *stream);

@@ -5,7 +5,14 @@
 struct call {
 	struct service *service;
 	struct client *client;
-	uint32_t reqid, function;
+	struct charge charge;
+	uint32_t reqid, function, db_id;
+
+	/* For a fetch that is put off, as its reply would find no room. */
+	struct gate_waiter waiter;
+	struct timer *again;
+	size_t key_size;
+	uint8_t key[];
 };
 
 static void refuse(struct service *service, struct client *client, uint32_t reqid,
@@ -39,14 +46,58 @@ static void reply(struct call *call, const struct ctdb_record *record)
 	deliver_to(call->service, call->client, packet);
 }
 
+static void on_done(void *arg, const struct outcome *outcome);
+
+static void on_again(void *arg)
+{
+	struct call *call = arg;
+	struct database *db = databases_find(call->service->node.databases, call->db_id);
+
+	if (db != NULL && database_info(db).kind == DB_VOLATILE) {
+		database_call(db, bytes_of(call->key, call->key_size), false, call->client->pid, 0,
+			      (struct asker){ call, on_done, call });
+	} else {
+		on_done(call, &(struct outcome){ ENOENT, .reason = "no such database" });
+	}
+}
+
+static void on_woken(void *arg)
+{
+	timer_start(((struct call *)arg)->again, 0);
+}
+
+/* Small calls can ask for large values, and thousands of them can be done at once. */
+static bool put_off(struct call *call, size_t size)
+{
+	struct gate *gate =
+		call->client->output.closed ? &call->client->output : &call->service->budget.output;
+
+	if (call->function == CTDB_CALL_NULL || size <= SMALL_PACKET || !gate->closed) {
+		return false;
+	}
+	if (gate->overdrawn < GATE_OVERDRAFT) {
+		gate->overdrawn += size;
+		return false;
+	}
+	if (call->again == NULL &&
+	    (call->again = timer_new(call, call->service->node.timers, on_again, call)) == NULL) {
+		return false;
+	}
+	call->waiter = (struct gate_waiter){ .wake = on_woken, .arg = call };
+	gate_wait(gate, &call->waiter);
+	return true;
+}
+
 static void on_done(void *arg, const struct outcome *outcome)
 {
 	struct call *call = arg;
 
-	if (outcome->code == 0) {
-		reply(call, outcome->record);
-	} else {
+	if (outcome->code != 0) {
 		refuse(call->service, call->client, call->reqid, outcome->reason);
+	} else if (put_off(call, outcome->record->value.size)) {
+		return;
+	} else {
+		reply(call, outcome->record);
 	}
 	talloc_free(call);
 }
@@ -54,7 +105,8 @@ static void on_done(void *arg, const struct outcome *outcome)
 static int call_destructor(struct call *call)
 {
 	call->service->node.counters->pending_calls--;
-	client_end_request(call->client);
+	list_remove(&call->waiter.link);
+	charge_end(&call->charge);
 	return 0;
 }
 
@@ -92,15 +144,23 @@ void call_start(struct service *service, struct client *client, const struct pac
 		refuse(service, client, request->reqid, fault);
 		return;
 	}
-	call = talloc(client, struct call);
+	call = talloc_size(client, sizeof(*call) + request->key.size);
 	if (call == NULL) {
 		client_drop(client, "out of memory");
 		return;
 	}
-	*call = (struct call){ service, client, request->reqid, request->opcode };
+	*call = (struct call){
+		.service = service,
+		.client = client,
+		.charge = charge_begin(client->budget, &client->requests, request->key.size),
+		.reqid = request->reqid,
+		.function = request->opcode,
+		.db_id = request->db_id,
+		.key_size = request->key.size,
+	};
+	memcpy(call->key, request->key.data, call->key_size);
 	service->node.counters->total_calls++;
 	service->node.counters->pending_calls++;
-	client_begin_request(client);
 	talloc_set_destructor(call, call_destructor);
 	database_call(db, request->key, will_lock, client->pid,
 		      will_lock ? count_repeats(client, request) : 0,

@@ -6,23 +6,33 @@
 
 #include "common/log.h"
 #include "common/stream.h"
-
-/* The gate closes above the client's mark, as a rule HIGH_WATER, and opens a STEP below it. */
-#define HIGH_WATER MIB
-#define STEP (512 * KIB)
-
-/* A client whose socket takes nothing for this long has stopped reading. */
-#define STALL_MS 1000
-#define STALLED_LIMIT (64 * MIB)
-
-/* Senders overshoot a closed gate only by what is in flight, so a reader never gets here. */
-#define HARD_LIMIT (512 * MIB)
-
-/* A client with this many waits; a refusal could be taken for the death of a process. */
-#define MAX_REQUESTS 4096
+#include "server/clients/intake.h"
+#include "server/clients/outbox.h"
 
 /* tevent reports a hang-up only to those who read, so a client at a gate is checked this often. */
 #define HANG_UP_CHECK_MS 100
+
+/* Its request is not refused, since smbd could take that for the death of a process. */
+static void name_limit(struct client *client, const struct gate *gate)
+{
+	static struct log_limit limit;
+
+	if (client->has_waited ||
+	    (gate != &client->requests.gate && gate != &client->budget->requests) ||
+	    !log_limit_allows(&limit)) {
+		return;
+	}
+	client->has_waited = true;
+	if (gate == &client->requests.gate) {
+		log_notice("The client with pid %d has to wait: at most %d requests, of %d MiB in "
+			   "all, may await their answer",
+			   client->pid, LOAD_MAX_REQUESTS, LOAD_MAX_MIB);
+	} else {
+		log_notice("The client with pid %d has to wait: the pending requests of all "
+			   "clients may take up %d MiB",
+			   client->pid, LOAD_ALL_MIB);
+	}
+}
 
 static bool on_packet(void *arg, struct bytes bytes)
 {
@@ -35,8 +45,10 @@ static bool on_packet(void *arg, struct bytes bytes)
 		client_drop(client, error.text);
 		return true;
 	}
+	client->idle_reviews = 0;
 	gate = client->handlers->packet(client->arg, client, &packet);
 	if (gate != NULL) {
+		name_limit(client, gate);
 		gate_wait(gate, &client->waiter);
 		if (!client->hung_up && !timer_is_running(client->hang_up_check)) {
 			timer_start(client->hang_up_check, HANG_UP_CHECK_MS);
@@ -65,58 +77,17 @@ static void on_hang_up_check(void *arg)
 	}
 }
 
-static void on_drained(void *arg)
-{
-	struct client *client = arg;
-	size_t queued = stream_queued(client->stream);
-
-	if (client->stalled) {
-		/* Senders are not to wait for all that has piled up meanwhile. */
-		client->stalled = false;
-		client->mark = MAX(queued, HIGH_WATER);
-	}
-	if (queued + STEP <= client->mark) {
-		client->mark = MAX(queued + STEP, HIGH_WATER);
-		timer_stop(client->stall);
-		gate_open(&client->output);
-	} else if (client->output.closed) {
-		timer_start(client->stall, STALL_MS);
-	}
-}
-
-static void on_stall(void *arg)
-{
-	struct client *client = arg;
-
-	/* The kernel calls a socket writable only when it is nearly empty, so ask it directly. */
-	if (stream_flush(client->stream) == 0) {
-		client->stalled = true;
-		gate_open(&client->output);
-	}
-}
-
 static void on_closed(void *arg, int code, const char *reason)
 {
 	static struct log_limit limit;
 	struct client *client = arg;
 
 	if (code != 0 && code != ECONNRESET && log_limit_allows(&limit)) {
-		log_warning("Disconnected the client with pid %d: %s", client->pid, reason);
+		log_warning("Disconnected the client with pid %d: %s%s", client->pid, reason,
+			    code == EMSGSIZE ? " (\"packet size\")" : "");
 	}
 	client->handlers->gone(client->arg, client);
 	talloc_free(client);
-}
-
-void client_begin_request(struct client *client)
-{
-	client->requests.closed |= ++client->request_count >= MAX_REQUESTS;
-}
-
-void client_end_request(struct client *client)
-{
-	if (--client->request_count <= MAX_REQUESTS / 2) {
-		gate_open(&client->requests);
-	}
 }
 
 void client_drop(struct client *client, const char *reason)
@@ -124,36 +95,34 @@ void client_drop(struct client *client, const char *reason)
 	stream_abort(client->stream, ECONNABORTED, reason);
 }
 
-void client_send(struct client *client, const struct encoded_packet *packet)
-{
-	size_t queued = stream_queued(client->stream) + packet->size;
-
-	if (client->stalled && queued > STALLED_LIMIT) {
-		client_drop(client, "it has stopped reading, and 64 MiB wait for it");
-	} else if (queued > HARD_LIMIT) {
-		client_drop(client, "512 MiB wait for it");
-	}
-	stream_write(client->stream, packet->iov, packet->count);
-	if (stream_queued(client->stream) > client->mark && !client->stalled &&
-	    !client->output.closed) {
-		client->output.closed = true;
-		timer_start(client->stall, STALL_MS);
-	}
-}
-
 static int client_destructor(struct client *client)
 {
 	list_remove(&client->waiter.link);
-	gate_open(&client->output);
+	list_remove(&client->link);
+	outbox_close(client);
+	intake_close(client);
 	return 0;
 }
 
-struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, struct poller *poller, int fd,
-			  const struct client_handlers *handlers, void *arg)
+int client_start_budget(TALLOC_CTX *mem_ctx, struct timers *timers, const struct limits *limits,
+			struct budget *budget)
+{
+	*budget = (struct budget){ .limits = limits };
+	list_init(&budget->clients);
+	gate_init(&budget->requests);
+	return outbox_start_budget(mem_ctx, timers, budget) == 0
+		       ? intake_start_budget(mem_ctx, timers, budget)
+		       : ENOMEM;
+}
+
+struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, struct poller *poller,
+			  struct budget *budget, int fd, const struct client_handlers *handlers,
+			  void *arg)
 {
 	static const struct stream_handlers stream_handlers = {
 		.packet = on_packet,
-		.drained = on_drained,
+		.drained = outbox_on_drained,
+		.room = intake_on_room,
 		.closed = on_closed,
 	};
 	struct client *client = talloc(mem_ctx, struct client);
@@ -168,24 +137,25 @@ struct client *client_new(TALLOC_CTX *mem_ctx, struct timers *timers, struct pol
 	*client = (struct client){
 		.pid = peer.pid,
 		.fd = fd,
+		.budget = budget,
 		.handlers = handlers,
 		.arg = arg,
-		.mark = HIGH_WATER,
 		.waiter = { .wake = on_woken, .arg = client },
 	};
-	gate_init(&client->output);
-	gate_init(&client->requests);
+	gate_init(&client->requests.gate);
 	gate_init(&client->pushes);
 	list_init(&client->notifications);
-	client->stall = timer_new(client, timers, on_stall, client);
+	list_init(&client->registrations);
 	client->hang_up_check = timer_new(client, timers, on_hang_up_check, client);
-	client->stream = stream_new(client, timers_events(timers), fd, CTDB_MAX_PACKET,
+	client->stream = stream_new(client, timers_events(timers), fd, budget->limits->packet_size,
 				    &stream_handlers, client);
-	if (client->stall == NULL || client->hang_up_check == NULL || client->stream == NULL) {
+	if (outbox_open(client, timers) != 0 || client->hang_up_check == NULL ||
+	    client->stream == NULL) {
 		talloc_free(client);
 		return NULL;
 	}
 	stream_use_poller(client->stream, poller);
+	list_append(&budget->clients, &client->link);
 	talloc_set_destructor(client, client_destructor);
 	return client;
 }

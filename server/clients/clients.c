@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/unix_socket.h"
 #include "server/clients/delivery.h"
+#include "server/clients/door.h"
 #include "server/clients/notify.h"
 #include "server/clients/router.h"
 #include "server/clients/writes.h"
@@ -16,6 +17,7 @@ struct clients {
 	struct service service; /* First, so that it is a talloc pointer too. */
 	struct router *router;
 	struct timer *leader_tick;
+	struct door *door;
 	TALLOC_CTX *connections;
 	struct unix_listener *listener;
 };
@@ -44,13 +46,21 @@ static void on_gone(void *arg, struct client *client)
 static void on_accept(void *arg, int fd, UNUSED const struct sockaddr *from)
 {
 	static const struct client_handlers handlers = { .packet = on_packet, .gone = on_gone };
+	static struct log_limit limit;
 	struct clients *clients = arg;
 	struct service *service = &clients->service;
-	struct client *client = client_new(clients->connections, service->node.timers,
-					   service->node.poller, fd, &handlers, clients);
+	struct client *client;
+	struct error ignored;
 
-	if (client == NULL || registry_add(service->pids, client->pid, client) != 0) {
-		log_error("Refused a client: out of memory");
+	if (!door_admits(clients->door, fd)) {
+		return;
+	}
+	client = client_new(clients->connections, service->node.timers, service->node.poller,
+			    &service->budget, fd, &handlers, clients);
+	if (client == NULL || registry_add(service->pids, client->pid, client, &ignored) != 0) {
+		if (log_limit_allows(&limit)) {
+			log_error("Refused a client: out of memory");
+		}
 		talloc_free(client);
 		return;
 	}
@@ -89,6 +99,7 @@ static int clients_destructor(struct clients *clients)
 {
 	talloc_free(clients->listener);
 	databases_watch(clients->service.node.databases, NULL, NULL);
+	talloc_free(clients->door);
 	talloc_free(clients->router);
 	talloc_free(clients->connections);
 	talloc_free(clients->service.write_memory);
@@ -108,12 +119,16 @@ static int assemble(struct clients *clients)
 	service->srvids = registry_new(clients);
 	service->tunnels = registry_new(clients);
 	service->pids = registry_new(clients);
+	clients->door = door_new(clients, service);
 	clients->router = router_new(clients, service);
 	clients->leader_tick = timer_new(clients, node->timers, on_leader_tick, clients);
 	clients->connections = talloc_named_const(clients, 0, "connections");
 	if (service->history == NULL || service->srvids == NULL || service->tunnels == NULL ||
 	    service->pids == NULL || clients->router == NULL || clients->leader_tick == NULL ||
-	    clients->connections == NULL || service->write_memory == NULL) {
+	    clients->connections == NULL || service->write_memory == NULL ||
+	    clients->door == NULL ||
+	    client_start_budget(clients, node->timers, &node->config->limits, &service->budget) !=
+		    0) {
 		return ENOMEM;
 	}
 	timer_start(clients->leader_tick, LEADER_INTERVAL_MS);

@@ -211,30 +211,33 @@ int32_t control_run(struct control_call *call)
 	return status;
 }
 
-static int deferred_destructor(struct control_call *deferred)
-{
-	client_end_request(deferred->client);
-	return 0;
-}
-
+/* A client waits at its limit, but a lane cannot. */
 struct control_call *control_defer(struct control_call *call)
 {
-	TALLOC_CTX *asker = call->client != NULL ? (void *)call->client : call->flow;
-	struct control_call *copy = talloc_memdup(asker, call, sizeof(*call));
-	struct packet *request =
-		copy != NULL ? talloc_memdup(copy, call->request, sizeof(*request)) : NULL;
+	struct client *client = call->client;
+	struct load *load = client != NULL ? &client->requests : flow_load(call->flow);
+	struct control_call *copy;
+	struct packet *request;
 
-	if (request == NULL) {
+	if (client == NULL && load->gate.closed) {
+		error_format(&call->error,
+			     "at most %d controls from one node, of %d MiB in all, may await their "
+			     "answer",
+			     LOAD_MAX_REQUESTS, LOAD_MAX_MIB);
+		return NULL;
+	}
+	copy = talloc_memdup(client != NULL ? (void *)client : call->flow, call, sizeof(*call));
+	if (copy == NULL ||
+	    (request = talloc_memdup(copy, call->request, sizeof(*request))) == NULL ||
+	    charge_new(copy, client != NULL ? client->budget : NULL, load, request->data.size) ==
+		    NULL) {
 		talloc_free(copy);
+		error_no_memory(&call->error);
 		return NULL;
 	}
 	request->data = bytes_of(NULL, 0);
 	copy->request = request;
 	copy->db = NULL;
-	if (call->client != NULL) {
-		client_begin_request(call->client);
-		talloc_set_destructor(copy, deferred_destructor);
-	}
 	call->deferred = true;
 	return copy;
 }
@@ -257,7 +260,7 @@ int32_t control_ask(struct control_call *call, struct asker *asker)
 	struct control_call *deferred = control_defer(call);
 
 	*asker = (struct asker){ deferred, control_on_outcome, deferred };
-	return deferred != NULL ? 0 : control_fail(call, "out of memory");
+	return deferred != NULL ? 0 : -1;
 }
 
 int32_t control_output_owned(struct control_call *call, struct bytes output)

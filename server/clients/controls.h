@@ -49,7 +49,7 @@ int32_t control_output_owned(struct control_call *call, struct bytes output);
 
 /*
  * For a handler that answers later: returns a copy of the call, without the request's data, or
- * NULL without memory. The copy is freed by control_finish(), or when whoever asked goes away.
+ * NULL with the cause set. The copy is freed by control_finish(), or when whoever asked goes away.
  */
 struct control_call *control_defer(struct control_call *call);
 void control_finish(struct control_call *deferred, int32_t status);

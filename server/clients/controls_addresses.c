@@ -202,7 +202,7 @@ int32_t control_ipreallocated(struct control_call *call)
 					   .arg = deferred };
 
 	if (deferred == NULL) {
-		return control_fail(call, "out of memory");
+		return -1;
 	}
 	if (events_run(failover_of(call)->events, deferred, &order) == NULL) {
 		control_finish(deferred, control_fail(deferred, "out of memory"));

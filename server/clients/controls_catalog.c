@@ -1,5 +1,6 @@
 /* The controls with which clients attach databases and ask about them. */
 #include "server/clients/controls.h"
+#include "server/clients/door.h"
 
 static struct databases *databases_of(const struct control_call *call)
 {
@@ -13,7 +14,8 @@ static bool must_be_healthy(const struct control_call *call)
 	    call->service->node.tunables->values[TUNABLE_ALLOW_UNHEALTHY_DB_READ] != 0) {
 		return false;
 	}
-	return registry_has_pid(call->service->srvids, CTDB_SRVID_SAMBA_PROCESS, call->client->pid);
+	return registry_has_pid(call->service->srvids, CTDB_SRVID_SAMBA_PROCESS,
+				call->service->pids, call->client->pid);
 }
 
 static void on_attached(void *arg, const struct outcome *outcome)
@@ -79,12 +81,16 @@ int32_t control_db_attach(struct control_call *call)
 	if (call->service->node.tunables->values[TUNABLE_ALLOW_CLIENT_DB_ATTACH] == 0) {
 		return control_fail(call, "the tunable AllowClientDBAttach is 0");
 	}
-	attach = talloc_size(NULL, sizeof(*attach) + name.size);
-	if (attach == NULL || (deferred = control_defer(call)) == NULL) {
-		talloc_free(attach);
-		return control_fail(call, "out of memory");
+	if ((call->client != NULL && !call->client->guarded &&
+	     door_check_descriptors(call->client, &call->error) != 0) ||
+	    (deferred = control_defer(call)) == NULL) {
+		return -1;
 	}
-	talloc_steal(deferred, attach);
+	attach = talloc_size(deferred, sizeof(*attach) + name.size);
+	if (attach == NULL) {
+		control_finish(deferred, control_fail(deferred, "out of memory"));
+		return 0;
+	}
 	attach->call = deferred;
 	memcpy(attach->name, name.data, name.size);
 	if (call->client == NULL || call->client->guarded ||

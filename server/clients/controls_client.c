@@ -5,18 +5,14 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "server/clients/door.h"
 #include "server/clients/notify.h"
 #include "server/clients/writes.h"
 
 static int32_t add(struct control_call *call, struct registry *registry)
 {
-	int ret = registry_add(registry, call->request->srvid, call->client);
-
-	if (ret == ENOSPC) {
-		return control_fail(call, "a connection may register %d srvids and tunnels",
-				    MAX_REGISTRATIONS);
-	}
-	return ret == 0 ? 0 : control_fail(call, "out of memory");
+	return registry_add(registry, call->request->srvid, call->client, &call->error) == 0 ? 0
+											     : -1;
 }
 
 static void on_admitted(void *arg, int code)
@@ -40,7 +36,8 @@ static int32_t answer_once_guarded(struct control_call *call)
 	int ret;
 
 	if (deferred == NULL) {
-		return control_fail(call, "out of memory");
+		registry_remove(call->service->srvids, call->request->srvid, call->client);
+		return -1;
 	}
 	ret = guard_admit(members_guard(call->service->node.members), deferred, call->client->fd,
 			  call->client->pid, on_admitted, deferred);
@@ -52,12 +49,13 @@ static int32_t answer_once_guarded(struct control_call *call)
 
 int32_t control_register_srvid(struct control_call *call)
 {
-	int32_t status = add(call, call->service->srvids);
+	bool needs_guard = call->request->srvid == CTDB_SRVID_SAMBA_PROCESS;
 
-	if (status == 0 && call->request->srvid == CTDB_SRVID_SAMBA_PROCESS) {
-		return answer_once_guarded(call);
+	if ((needs_guard && door_check_descriptors(call->client, &call->error) != 0) ||
+	    add(call, call->service->srvids) != 0) {
+		return -1;
 	}
-	return status;
+	return needs_guard ? answer_once_guarded(call) : 0;
 }
 
 int32_t control_deregister_srvid(struct control_call *call)
@@ -121,7 +119,7 @@ int32_t control_check_pid_srvid(struct control_call *call)
 	pid_t pid;
 
 	pid_srvid_decode(call->request->data, &pid, &srvid);
-	if (registry_has_pid(call->service->srvids, srvid, pid)) {
+	if (registry_has_pid(call->service->srvids, srvid, call->service->pids, pid)) {
 		return 0;
 	}
 	return writes_include_pid(call->service, pid) ? 0 : -1;

@@ -75,7 +75,7 @@ static int32_t run_nodes_command(struct control_call *call, const char *line)
 	}
 	deferred = control_defer(call);
 	if (deferred == NULL) {
-		return control_fail(call, "out of memory");
+		return -1;
 	}
 	service->nodes_commands++;
 	talloc_set_destructor(deferred, nodes_call_destructor);

@@ -8,6 +8,7 @@
 
 struct restore {
 	struct list link;
+	struct service *service;
 	uint32_t db_id;
 	const void *asker; /* The client, or the flow from its node. */
 
@@ -61,9 +62,16 @@ static struct restore *find_transaction(struct control_call *call, bool by_id)
 	return restore;
 }
 
+static void drop_records(struct restore *restore)
+{
+	restore->service->restore_size -= blob_bytes(restore->records).size;
+	TALLOC_FREE(restore->records);
+}
+
 static int restore_destructor(struct restore *restore)
 {
 	list_remove(&restore->link);
+	drop_records(restore);
 	return 0;
 }
 
@@ -78,6 +86,7 @@ int32_t control_db_freeze(struct control_call *call)
 		talloc_free(restore);
 		return control_fail(call, "out of memory");
 	}
+	restore->service = call->service;
 	restore->db_id = database_info(call->db).id;
 	restore->asker = asker_of(call);
 	list_append(&call->service->restores, &restore->link);
@@ -133,6 +142,21 @@ int32_t control_db_push_start(struct control_call *call)
 	return 0;
 }
 
+/* Returns the fault, or NULL. */
+static const char *keep(struct restore *restore, struct bytes records)
+{
+	struct service *service = restore->service;
+
+	if (service->restore_size + records.size > service->node.config->limits.restore_size) {
+		return "the records exceed the \"restore size\" of this node";
+	}
+	if (blob_append(restore->records, records) != 0) {
+		return "out of memory";
+	}
+	service->restore_size += records.size;
+	return NULL;
+}
+
 /* The db_id in a block is garbage. */
 static void take_block(struct restore *restore, struct bytes block)
 {
@@ -141,10 +165,13 @@ static void take_block(struct restore *restore, struct bytes block)
 
 	if (record_buffer_decode(block, &db_id, &count, &records) != 0) {
 		restore->fault = "a block of records is malformed";
-	} else if (restore->records != NULL && blob_append(restore->records, records) != 0) {
-		restore->fault = "out of memory";
-	} else {
+	} else if (restore->records != NULL) {
+		restore->fault = keep(restore, records);
+	}
+	if (restore->fault == NULL) {
 		restore->count += count;
+	} else {
+		drop_records(restore);
 	}
 }
 

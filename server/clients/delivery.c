@@ -1,5 +1,7 @@
 #include "server/clients/delivery.h"
 
+#define WORTH_SHARING (2 * KIB)
+
 static void encode(const struct service *service, struct packet *packet, struct encoded_packet *out)
 {
 	packet->generation = members_last_generation(service->node.members);
@@ -15,18 +17,39 @@ static void encode(const struct service *service, struct packet *packet, struct 
 }
 
 static void send_one(struct service *service, struct client *client,
-		     const struct encoded_packet *encoded)
+		     const struct encoded_packet *encoded, const struct blob *shared)
 {
 	service->node.counters->client_packets_sent++;
-	client_send(client, encoded);
+	client_send(client, encoded, shared);
+}
+
+/* NULL if copies are cheaper, or without memory. */
+static struct blob *share(const struct list *registrations, const struct encoded_packet *encoded)
+{
+	bool several = registrations->next != registrations->prev;
+	struct blob *blob = several && encoded->size >= WORTH_SHARING ? blob_new(NULL) : NULL;
+	uint8_t *room = blob != NULL ? blob_extend(blob, encoded->size) : NULL;
+	struct writer out = writer_of(room, encoded->size);
+
+	if (room == NULL) {
+		talloc_free(blob);
+		return NULL;
+	}
+	for (int i = 0; i < encoded->count; i++) {
+		write_bytes(&out, encoded->iov[i].iov_base, encoded->iov[i].iov_len);
+	}
+	return blob;
 }
 
 static void send_all(struct service *service, const struct list *registrations,
 		     const struct encoded_packet *encoded)
 {
+	struct blob *shared = share(registrations, encoded);
+
 	list_for_each(link, registrations) {
-		send_one(service, registry_client(link), encoded);
+		send_one(service, registry_client(link), encoded, shared);
 	}
+	talloc_free(shared);
 }
 
 void deliver_to(struct service *service, struct client *client, struct packet packet)
@@ -34,7 +57,7 @@ void deliver_to(struct service *service, struct client *client, struct packet pa
 	struct encoded_packet encoded;
 
 	encode(service, &packet, &encoded);
-	send_one(service, client, &encoded);
+	send_one(service, client, &encoded, NULL);
 }
 
 void deliver(struct service *service, const struct packet *packet)
@@ -74,6 +97,18 @@ struct gate *delivery_gate(const struct service *service, uint64_t id)
 	struct gate *gate = first_closed(registry_find(service->srvids, id));
 
 	return gate != NULL ? gate : first_closed(registry_find(service->tunnels, id));
+}
+
+struct gate *delivery_packet_gate(struct service *service, const struct packet *packet)
+{
+	struct gate *gate = delivery_gate(service, packet->srvid);
+
+	if (gate == NULL) {
+		gate = delivery_gate(service, CTDB_SRVID_ALL);
+	}
+	return gate == NULL && packet->data.size > SMALL_PACKET
+		       ? gate_if_closed(&service->budget.output)
+		       : gate;
 }
 
 void deliver_leader(struct service *service, struct client *client)

@@ -19,6 +19,9 @@
 #define BACKLOG_HIGH_WATER MIB
 #define BACKLOG_LIMIT (128 * MIB)
 
+/* How often messages that wait for the clients' budget are tried again. */
+#define RETRY_MS 10
+
 enum wish {
 	WISH_RESUME_SRVID,
 	WISH_HOLD_SRVID,
@@ -40,6 +43,7 @@ struct flow {
 	struct backlog *backlog;
 	struct timer *catch_up;
 	bool holding_all;
+	struct load load;
 };
 
 /* We have asked the node to hold back `entry.key`, and wait for the readers here. */
@@ -83,6 +87,7 @@ struct flow *flow_new(TALLOC_CTX *mem_ctx, struct service *service, uint32_t pnn
 	};
 	gate_init(&flow->all);
 	gate_init(&flow->lane);
+	gate_init(&flow->load.gate);
 	talloc_set_destructor(flow, flow_destructor);
 	if (flow->holds == NULL || flow->pauses == NULL || flow->backlog == NULL ||
 	    flow->catch_up == NULL) {
@@ -109,6 +114,11 @@ struct gate *flow_gate(struct flow *flow, const struct packet *packet)
 		}
 	}
 	return gate_if_closed(&flow->all);
+}
+
+struct load *flow_load(struct flow *flow)
+{
+	return &flow->load;
 }
 
 void flow_rouse(struct flow *flow)
@@ -192,9 +202,18 @@ static void hold_if_needed(struct flow *flow, uint64_t id)
 	ask(flow, WISH_HOLD_SRVID, id);
 }
 
+/* If not, `catch_up` will run when it may have changed. */
 static bool can_serve(const struct flow *flow, const struct packet *request)
 {
-	return request->operation != CTDB_REQ_CONTROL || flow->excess_replies < REPLY_ALLOWANCE;
+	if (request->operation == CTDB_REQ_CONTROL) {
+		return flow->excess_replies < REPLY_ALLOWANCE;
+	}
+	if (flow->service->budget.output.closed &&
+	    delivery_packet_gate(flow->service, request) != NULL) {
+		timer_start(flow->catch_up, RETRY_MS);
+		return false;
+	}
+	return true;
 }
 
 static void serve_now(struct flow *flow, const struct packet *request)

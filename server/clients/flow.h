@@ -7,7 +7,8 @@
  *
  * A reply cannot wait, so the node's requests do, in order, while replies overfill the lane to it.
  * If many wait, the node is asked to hold back all its clients. Two nodes cannot block each other
- * in this way: a lane drains whether or not what it has brought can be served yet.
+ * in this way: a lane drains whether or not what it has brought can be served yet. Messages that
+ * are in flight wait likewise, but only while too much is queued for all clients here together.
  */
 #pragma once
 
@@ -24,6 +25,9 @@ struct flow *flow_new(TALLOC_CTX *mem_ctx, struct service *service, uint32_t pnn
 
 /* The closed gate that a client's packet for this node has to wait at, or NULL. */
 struct gate *flow_gate(struct flow *flow, const struct packet *packet);
+
+/* The controls of that node that wait for their answers here. */
+struct load *flow_load(struct flow *flow);
 
 /* Has the clients that wait to send a control look again. */
 void flow_rouse(struct flow *flow);

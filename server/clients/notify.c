@@ -7,6 +7,15 @@
 #define MAX_NOTIFICATIONS 1024
 #define MAX_NOTIFICATION_BYTES MIB
 
+static int notification_destructor(struct notification *notification)
+{
+	struct client *client = notification->client;
+
+	list_remove(&notification->link);
+	load_deregister(client->budget, &client->registered, notification->size);
+	return 0;
+}
+
 int notify_add(struct client *client, uint64_t srvid, struct bytes data, struct error *error)
 {
 	struct notification *notification;
@@ -30,9 +39,15 @@ int notify_add(struct client *client, uint64_t srvid, struct bytes data, struct 
 	if (notification == NULL) {
 		return error_no_memory(error);
 	}
-	*notification = (struct notification){ .srvid = srvid, .size = data.size };
+	if (load_register(client->budget, &client->registered, data.size, error) != 0) {
+		talloc_free(notification);
+		return ENOSPC;
+	}
+	*notification =
+		(struct notification){ .client = client, .srvid = srvid, .size = data.size };
 	memcpy(notification->data, data.data, data.size);
 	list_append(&client->notifications, &notification->link);
+	talloc_set_destructor(notification, notification_destructor);
 	return 0;
 }
 
@@ -40,7 +55,6 @@ int notify_remove(struct client *client, uint64_t srvid, struct error *error)
 {
 	list_for_each(link, &client->notifications) {
 		if (notification_of(link)->srvid == srvid) {
-			list_remove(link);
 			talloc_free(notification_of(link));
 			return 0;
 		}

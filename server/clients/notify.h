@@ -6,6 +6,7 @@
 /* An element of a client's `notifications`. */
 struct notification {
 	struct list link;
+	struct client *client;
 	uint64_t srvid;
 	size_t size;
 	uint8_t data[];

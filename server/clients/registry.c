@@ -4,6 +4,8 @@
 
 #include "common/map.h"
 
+#define MAX_REGISTRATIONS 100000
+
 struct registry {
 	struct map *groups;
 	struct list nobody;
@@ -17,6 +19,7 @@ struct group {
 
 struct registration {
 	struct list link;
+	struct list own_link; /* Among those of its client. */
 	struct group *group;
 	struct client *client;
 };
@@ -44,8 +47,11 @@ static struct group *find_group(const struct registry *registry, uint64_t id)
 static int registration_destructor(struct registration *registration)
 {
 	struct group *group = registration->group;
+	struct client *client = registration->client;
 
-	registration->client->registration_count--;
+	client->registration_count--;
+	load_deregister(client->budget, &client->registered, 0);
+	list_remove(&registration->own_link);
 	list_remove(&registration->link);
 	if (list_is_empty(&group->registrations)) {
 		map_remove(&group->entry);
@@ -54,12 +60,16 @@ static int registration_destructor(struct registration *registration)
 	return 0;
 }
 
-int registry_add(struct registry *registry, uint64_t id, struct client *client)
+int registry_add(struct registry *registry, uint64_t id, struct client *client, struct error *error)
 {
 	struct group *group = find_group(registry, id);
 	struct registration *registration;
 
 	if (client->registration_count > MAX_REGISTRATIONS) { /* Its pid is one of them. */
+		return error_set(error, ENOSPC, "a connection may register %d srvids and tunnels",
+				 MAX_REGISTRATIONS);
+	}
+	if (load_register(client->budget, &client->registered, 0, error) != 0) {
 		return ENOSPC;
 	}
 	registration = talloc(client, struct registration);
@@ -72,26 +82,44 @@ int registry_add(struct registry *registry, uint64_t id, struct client *client)
 	}
 	if (registration == NULL || group == NULL) {
 		talloc_free(registration);
-		return ENOMEM;
+		load_deregister(client->budget, &client->registered, 0);
+		return error_no_memory(error);
 	}
 	*registration = (struct registration){ .group = group, .client = client };
 	list_append(&group->registrations, &registration->link);
+	list_append(&client->registrations, &registration->own_link);
 	client->registration_count++;
 	talloc_set_destructor(registration, registration_destructor);
 	return 0;
 }
 
-int registry_remove(struct registry *registry, uint64_t id, struct client *client)
+/* Both lists may be long, though hardly at once, so they are searched side by side. */
+static struct registration *find(const struct group *group, const struct client *client)
 {
-	const struct list *found = registry_find(registry, id);
+	struct list *shared = group->registrations.next, *own = client->registrations.next;
 
-	list_for_each(link, found) {
-		if (registry_client(link) == client) {
-			talloc_free(list_entry(link, struct registration, link));
-			return 0;
+	for (; shared != &group->registrations && own != &client->registrations;
+	     shared = shared->next, own = own->next) {
+		if (registry_client(shared) == client) {
+			return list_entry(shared, struct registration, link);
+		}
+		if (list_entry(own, struct registration, own_link)->group == group) {
+			return list_entry(own, struct registration, own_link);
 		}
 	}
-	return ENOENT;
+	return NULL;
+}
+
+int registry_remove(struct registry *registry, uint64_t id, struct client *client)
+{
+	const struct group *group = find_group(registry, id);
+	struct registration *registration = group != NULL ? find(group, client) : NULL;
+
+	if (registration == NULL) {
+		return ENOENT;
+	}
+	talloc_free(registration);
+	return 0;
 }
 
 const struct list *registry_find(const struct registry *registry, uint64_t id)
@@ -106,12 +134,18 @@ struct client *registry_client(struct list *link)
 	return list_entry(link, struct registration, link)->client;
 }
 
-bool registry_has_pid(const struct registry *registry, uint64_t id, pid_t pid)
+/* Likewise side by side: those who have registered it, and the connections of the process. */
+bool registry_has_pid(const struct registry *registry, uint64_t id, const struct registry *pids,
+		      pid_t pid)
 {
-	const struct list *registrations = registry_find(registry, id);
+	const struct list *listeners = registry_find(registry, id);
+	const struct list *connections = registry_find(pids, pid);
 
-	list_for_each(link, registrations) {
-		if (registry_client(link)->pid == pid) {
+	for (struct list *listener = listeners->next, *connection = connections->next;
+	     listener != listeners && connection != connections;
+	     listener = listener->next, connection = connection->next) {
+		if (registry_client(listener)->pid == pid ||
+		    find(find_group(registry, id), registry_client(connection)) != NULL) {
 			return true;
 		}
 	}

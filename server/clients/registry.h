@@ -3,15 +3,14 @@
 
 #include "server/clients/client.h"
 
-#define MAX_REGISTRATIONS 100000
-
 struct registry;
 
 /* It may be freed before or after the clients. */
 struct registry *registry_new(TALLOC_CTX *mem_ctx);
 
-/* Lasts until it is removed or the client goes. Gives ENOSPC beyond the client's limit. */
-int registry_add(struct registry *registry, uint64_t id, struct client *client);
+/* Lasts until it is removed or the client goes. Gives ENOSPC beyond a limit. */
+int registry_add(struct registry *registry, uint64_t id, struct client *client,
+		 struct error *error);
 
 /* Undoes one registry_add(), or gives ENOENT. */
 int registry_remove(struct registry *registry, uint64_t id, struct client *client);
@@ -21,4 +20,5 @@ const struct list *registry_find(const struct registry *registry, uint64_t id);
 struct client *registry_client(struct list *link);
 
 /* Whether some connection of that process has registered `id`. */
-bool registry_has_pid(const struct registry *registry, uint64_t id, pid_t pid);
+bool registry_has_pid(const struct registry *registry, uint64_t id, const struct registry *pids,
+		      pid_t pid);

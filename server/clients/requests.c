@@ -26,6 +26,7 @@ struct request {
 	struct list link;
 	struct service *service;
 	struct client *client;
+	struct charge charge;
 	uint32_t client_reqid;
 	uint32_t pnn;
 
@@ -64,7 +65,7 @@ static int request_destructor(struct request *request)
 {
 	map_remove(&request->entry);
 	list_remove(&request->link);
-	client_end_request(request->client);
+	charge_end(&request->charge);
 	return 0;
 }
 
@@ -150,7 +151,7 @@ static void enter(struct requests *requests, struct request *request)
 	} while (map_find(requests->by_reqid, requests->last_reqid) != NULL);
 	map_insert(requests->by_reqid, &request->entry, requests->last_reqid);
 	list_append(&requests->all, &request->link);
-	client_begin_request(request->client);
+	request->charge = charge_begin(request->client->budget, &request->client->requests, 0);
 	talloc_set_destructor(request, request_destructor);
 }
 

@@ -77,15 +77,19 @@ static bool stays_here(const struct packet *packet)
 	return packet->operation == CTDB_REQ_CALL || has_need(packet, NEEDS_ORIGIN);
 }
 
-static struct gate *local_gate(const struct service *service, const struct packet *packet)
+static struct gate *local_gate(struct service *service, const struct client *client,
+			       const struct packet *packet)
 {
-	struct gate *gate;
+	size_t size = packet->key.size + packet->data.size;
 
-	if (packet->operation == CTDB_REQ_CONTROL || packet->operation == CTDB_REQ_CALL) {
-		return NULL;
+	if (packet->operation != CTDB_REQ_CONTROL && packet->operation != CTDB_REQ_CALL) {
+		return delivery_packet_gate(service, packet);
 	}
-	gate = delivery_gate(service, packet->srvid);
-	return gate != NULL ? gate : delivery_gate(service, CTDB_SRVID_ALL);
+	if (packet->operation == CTDB_REQ_CONTROL && packet->opcode == CTDB_CONTROL_ECHO_DATA &&
+	    size > SMALL_PACKET) {
+		return gate_if_closed(&service->budget.output);
+	}
+	return load_budget_gate(&service->budget, &client->requests, size);
 }
 
 static struct gate *own_gate(struct client *client, const struct packet *packet)
@@ -99,7 +103,10 @@ static struct gate *own_gate(struct client *client, const struct packet *packet)
 	if (client->output.closed && (wants_reply(packet) || packet->operation == CTDB_REQ_CALL)) {
 		return &client->output;
 	}
-	return gate_if_closed(&client->requests);
+	if (client->requests.gate.closed) {
+		return &client->requests.gate;
+	}
+	return wants_reply(packet) ? load_budget_gate(client->budget, &client->requests, 0) : NULL;
 }
 
 /* Returns NULL if the packet passes, or else the gate that it has to wait at. */
@@ -120,7 +127,8 @@ static struct gate *pass_gates(struct router *router, struct client *client,
 		struct flow *flow = router->service->flows[pnn];
 		bool may_overdraw = pnn < client->held_for || client->hung_up;
 
-		gate = flow != NULL ? flow_gate(flow, packet) : local_gate(router->service, packet);
+		gate = flow != NULL ? flow_gate(flow, packet)
+				    : local_gate(router->service, client, packet);
 		if (gate == NULL) {
 			continue;
 		}
@@ -131,7 +139,8 @@ static struct gate *pass_gates(struct router *router, struct client *client,
 		overdrawn[count++] = gate;
 	}
 	while (count > 0) {
-		overdrawn[--count]->overdrawn += PACKET_HEADER_SIZE + packet->data.size;
+		overdrawn[--count]->overdrawn +=
+			PACKET_HEADER_SIZE + packet->key.size + packet->data.size;
 	}
 	client->held_for = 0;
 	return NULL;

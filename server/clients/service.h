@@ -8,6 +8,7 @@
 struct service {
 	struct clients_settings node;
 	uint32_t pnn;
+	struct budget budget;
 	struct history *history;
 	struct registry *srvids;
 	struct registry *tunnels;
@@ -16,5 +17,6 @@ struct service {
 	struct list writes;
 	TALLOC_CTX *write_memory;
 	struct list restores;
+	uint64_t restore_size;	 /* Of the records that they have gathered. */
 	unsigned nodes_commands; /* Runs of the `nodes list` command that are under way. */
 };

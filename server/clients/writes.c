@@ -6,6 +6,8 @@ struct write {
 	pid_t pid;
 	uint64_t cancelled_in; /* If not 0, its fate is unknown until a later epoch has settled. */
 	struct tie *tie;       /* NULL once whoever has asked is gone. */
+	size_t size;	       /* Of the request, until it is done. */
+	struct charge *charge; /* Takes the place of the call's. */
 };
 
 /* A talloc child of the deferred call. */
@@ -16,8 +18,11 @@ struct tie {
 
 static int tie_destructor(struct tie *tie)
 {
-	if (tie->write != NULL) {
-		tie->write->tie = NULL;
+	struct write *write = tie->write;
+
+	if (write != NULL) {
+		write->tie = NULL;
+		write->charge = charge_new(write, &write->service->budget, NULL, write->size);
 	}
 	return 0;
 }
@@ -45,6 +50,8 @@ static void on_done(void *arg, const struct outcome *outcome)
 
 	if (outcome->code == ECANCELED && !members_is_tenant(members)) {
 		write->cancelled_in = members_view(members)->epoch;
+		write->size = 0;
+		TALLOC_FREE(write->charge);
 	} else {
 		talloc_free(write);
 	}
@@ -66,11 +73,17 @@ static int32_t begin(struct control_call *call, struct asker *asker)
 	struct write *write = talloc_zero(call->service->write_memory, struct write);
 	struct tie *tie = talloc(write, struct tie);
 
-	if (write == NULL || tie == NULL || (tie->call = control_defer(call)) == NULL) {
+	if (write == NULL || tie == NULL) {
 		talloc_free(tie);
 		talloc_free(write);
 		return control_fail(call, "out of memory");
 	}
+	tie->call = control_defer(call);
+	if (tie->call == NULL) {
+		talloc_free(write);
+		return -1;
+	}
+	write->size = call->request->data.size;
 	write->service = call->service;
 	write->pid = call->client != NULL ? call->client->pid : 0;
 	write->tie = talloc_steal(tie->call, tie);

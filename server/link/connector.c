@@ -380,6 +380,7 @@ bool connector_accept(struct connector *c, struct connection *connection)
 	}
 	/* A peer has one dial at a time, so it has abandoned the earlier one. */
 	if (c->call != NULL) {
+		complain(c, "it has called again, and a path may have 1 unfinished handshake");
 		talloc_free(c->call->handshake);
 	}
 	*call = (struct call){ .connector = c };

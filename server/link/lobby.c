@@ -57,7 +57,11 @@ bool lobby_accept(struct lobby *lobby, struct connection *connection)
 		return false;
 	}
 	if (lobby->seats[seat] != NULL) {
-		talloc_free(lobby->seats[seat]->handshake);
+		struct error reason;
+
+		error_format(&reason, "its handshake is unfinished after %d further connections",
+			     MAX_NODES);
+		on_failed(lobby->seats[seat], lobby->seats[seat]->handshake, EBUSY, reason.text);
 	}
 	*guest = (struct guest){ .lobby = lobby, .seat = seat, .host = connection->peer };
 	guest->handshake = handshake_new(lobby, lobby->timers, connection, &handlers, guest);

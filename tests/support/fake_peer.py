@@ -32,10 +32,10 @@ class Link(Framed):
         self.send(struct.pack("I", 4 + len(data)) + data)
 
     def greet(self, kind, from_pnn, to_pnn, versions=(1, 1), incarnation=11, serial=1, session=0,
-              received=(0, 0, 0), surplus=b""):
+              received=(0, 0, 0), surplus=b"", reason=b""):
         self.put(b"FERY" + struct.pack("=5I3QI", kind, *versions, from_pnn, to_pnn, incarnation,
                                        serial, session, len(received))
-                 + struct.pack(f"{len(received)}Q", *received) + counted(b"")
+                 + struct.pack(f"{len(received)}Q", *received) + counted(reason)
                  + counted(self.terms) + surplus)
 
     def greeting(self):

@@ -28,12 +28,17 @@ static int waiter_destructor(struct waiter *waiter)
 
 void waiters_add(struct waiters *waiters, const struct wait *wait)
 {
-	struct waiter *waiter =
-		waiters->count < MAX_WAITERS ? talloc(wait->asker.owner, struct waiter) : NULL;
+	bool full = waiters->count == MAX_WAITERS;
+	struct waiter *waiter = full ? NULL : talloc(wait->asker.owner, struct waiter);
+	struct error error = { "out of memory" };
 
+	if (full) {
+		error_format(&error, "at most %d requests may wait for a takeover run",
+			     MAX_WAITERS);
+	}
 	if (waiter == NULL) {
 		wait->asker.done(wait->asker.arg,
-				 &(struct outcome){ ENOMEM, .reason = "too many wait for a run" });
+				 &(struct outcome){ ENOMEM, .reason = error.text });
 		return;
 	}
 	*waiter = (struct waiter){ .waiters = waiters, .wait = *wait };

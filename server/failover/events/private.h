@@ -17,6 +17,7 @@ struct events {
 	struct list statuses; /* The oldest first. */
 	unsigned status_count;
 	struct notifier *notifier;
+	unsigned connection_count; /* To the event socket. */
 };
 
 /* What to run. */

@@ -9,6 +9,7 @@
 #include "server/failover/events/private.h"
 
 #define MAX_REQUEST (16 * KIB)
+#define MAX_CONNECTIONS 64
 
 struct connection {
 	struct events *events;
@@ -137,19 +138,45 @@ static void on_closed(void *arg, int code, const char *reason)
 	talloc_free(arg);
 }
 
+static int connection_destructor(struct connection *connection)
+{
+	connection->events->connection_count--;
+	return 0;
+}
+
+static struct connection *connection_new(struct events *events)
+{
+	static struct log_limit limit;
+	struct connection *connection;
+
+	if (events->connection_count == MAX_CONNECTIONS) {
+		if (log_limit_allows(&limit)) {
+			log_warning("Refused a client of the event socket, which takes %d at once",
+				    MAX_CONNECTIONS);
+		}
+		return NULL;
+	}
+	connection = talloc_zero(events, struct connection);
+	if (connection != NULL) {
+		connection->events = events;
+		events->connection_count++;
+		talloc_set_destructor(connection, connection_destructor);
+	}
+	return connection;
+}
+
 static void on_accept(void *arg, int fd, UNUSED const struct sockaddr *from)
 {
 	static const struct stream_handlers handlers = { .packet = on_packet,
 							 .drained = on_drained,
 							 .closed = on_closed };
 	struct events *events = arg;
-	struct connection *connection = talloc_zero(events, struct connection);
+	struct connection *connection = connection_new(events);
 
 	if (connection == NULL) {
 		close(fd);
 		return;
 	}
-	connection->events = events;
 	connection->stream = stream_new(connection, timers_events(events->settings.timers), fd,
 					MAX_REQUEST, &handlers, connection);
 	if (connection->stream == NULL) {
