@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from tests.bench import (
-    addresses, encryption, failover, idle, memory, messages, placement, rdma_work, records, stall,
-    start, under_load)
+    addresses, clients, encryption, failover, idle, memory, messages, placement, rdma_work, records,
+    stall, start, under_load)
 from tests.bench.compare import Effort, NoSuchRow
 from tools.command import run_command
 
@@ -14,7 +14,8 @@ Suites = dict[str, Callable[[Effort], bool]]
 DATABASE_SUITES: Suites = {"records": records.run, "stall": stall.run, "memory": memory.run}
 HOST_SUITES: Suites = {"messages": messages.run, "failover": failover.run, "start": start.run,
                        "idle": idle.run, "load": under_load.run, "placement": placement.run,
-                       "addresses": addresses.run, "encryption": encryption.run, **DATABASE_SUITES}
+                       "addresses": addresses.run, "encryption": encryption.run,
+                       "clients": clients.run, **DATABASE_SUITES}
 RDMA_SUITES: Suites = {"rdma-work": rdma_work.run}
 ONLY_BY_NAME = ["load"]
 
