@@ -11,6 +11,7 @@
 #include "tests/support/shapes.h"
 
 #define SEEDS_OPTION "--seeds="
+#define STEP_HEAD_SIZE 2
 
 static const uint8_t separator[] = { 0xFE, 0xED, 0xFA, 0xCE };
 
@@ -116,6 +117,8 @@ static void remove_scratch(void)
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
 
 /* With --seeds=DIRECTORY, which libFuzzer passes over, the seeds are written there first. */
 int LLVMFuzzerInitialize(int *argc, char ***argv)
@@ -147,4 +150,29 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fuzz_one(memory, bytes_of(data, size));
 	talloc_free(memory);
 	return 0;
+}
+
+/*
+ * A whole daemon takes few inputs a second, so each should count. The formats consist of u32s, and
+ * every other mutation puts a number near a limit into one.
+ */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+	static const uint32_t limits[] = { 0, 1, 4, 8, 256, 1 << 16, 1 << 24, 1U << 31 };
+	uint64_t dice = (uint64_t)seed << 32;
+	size_t start = 0, place = shape_random(&dice, size + 1);
+	uint32_t value = limits[shape_random(&dice, ARRAY_SIZE(limits))];
+
+	for (size_t i = sizeof(separator); i <= place; i++) {
+		if (memcmp(data + i - sizeof(separator), separator, sizeof(separator)) == 0) {
+			start = i;
+		}
+	}
+	start += STEP_HEAD_SIZE;
+	if (shape_random(&dice, 2) == 0 || place < start || place + sizeof(value) > size) {
+		return LLVMFuzzerMutate(data, size, max_size);
+	}
+	value += shape_random(&dice, 3) - 1;
+	memcpy(data + place - (place - start) % sizeof(value), &value, sizeof(value));
+	return size;
 }

@@ -1,4 +1,8 @@
 /* The configuration files, and the settings that nodes tell each other. The kind is the file. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "common/key_file.h"
 #include "common/protocol.h"
 #include "common/settings.h"
@@ -14,6 +18,36 @@ enum file {
 	KEYS,
 	FILES
 };
+
+/* Meanwhile no path that an input names is looked at: half of them pass for directories. */
+static bool reading_conf;
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+
+int access(const char *path, int mode)
+{
+	errno = ENOENT;
+	return reading_conf ? -(int)(strlen(path) % 2) : faccessat(AT_FDCWD, path, mode, 0);
+}
+
+int stat(const char *path, struct stat *info)
+{
+	*info = (struct stat){ .st_mode = S_IFDIR };
+	return reading_conf ? access(path, F_OK) : fstatat(AT_FDCWD, path, info, 0);
+}
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+static const struct config *parse_conf(TALLOC_CTX *memory, const struct paths *paths,
+				       struct findings *findings)
+{
+	const struct config *config;
+
+	reading_conf = true;
+	config = config_read(memory, paths, findings);
+	reading_conf = false;
+	return config;
+}
 
 static char *text_of(TALLOC_CTX *memory, struct bytes content)
 {
@@ -33,7 +67,7 @@ static void read_conf(TALLOC_CTX *memory, struct bytes content, struct findings 
 		.var = paths.etc,
 		.config = scratch_write(memory, "ctdb.conf", content),
 	};
-	const struct config *config = config_read(memory, &paths, findings);
+	const struct config *config = parse_conf(memory, &paths, findings);
 
 	assert(config->failure_timeout_ms >= 100 && config->links.count > 0);
 	config_describe(config, check_setting, NULL);
@@ -167,7 +201,7 @@ void fuzz_seeds(TALLOC_CTX *memory)
 				     .config = scratch_path(memory, "none") };
 	struct findings findings = { 0 };
 
-	config_describe(config_read(memory, &paths, &findings), seed_key, memory);
+	config_describe(parse_conf(memory, &paths, &findings), seed_key, memory);
 	for (int file = 0; file < FILES; file++) {
 		seed_step(file, 0, bytes_of_text(files[file].example));
 		seed_end();
