@@ -3,24 +3,32 @@
 #include "common/wire.h"
 #include "server/link/greeting.h"
 #include "server/link/links.h"
-#include "server/link/transport.h"
+#include "server/link/secure/secure.h"
 #include "tests/fuzz/daemon/standins.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/settle.h"
 
 #define MAX_STEPS 40
+#define STEP_MS 5
 #define SELF 1
 #define ONE_NETWORK "127.0.0.1\n127.0.0.2\n127.0.0.3\n"
 #define TWO_NETWORKS "127.0.0.1 127.0.1.1\n127.0.0.2 127.0.1.2\n127.0.0.3 127.0.1.3\n"
 #define SESSION_OFFSET 40
 
-/* The first step only chooses the networks. In the others the detail chooses the stranger. */
+/* The kind of the first step is made of these. */
+#define SPARE_NETWORK 1
+#define NODE_HAS_KEY 2
+#define STRANGERS_HAVE_KEY 4
+#define KEY_FILE_IS_OPEN 8
+
+/* In the others the detail chooses the stranger. */
 enum {
 	STEP_MESSAGE,
 	STEP_GREETING, /* A message into which goes the session that the node has last named. */
 	STEP_DIAL,
 	STEP_HANG_UP,
-	STEP_WAIT, /* The detail is the time, in tenths of a second. */
+	STEP_WAIT,   /* The detail is the time, in tenths of a second. */
+	STEP_TAMPER, /* u32 skip, u32 offset, the bytes; for what lies below the encryption. */
 	STEP_KINDS
 };
 
@@ -106,7 +114,8 @@ static void dial(struct stranger *stranger)
 
 	TALLOC_FREE(stranger->connection);
 	address_parse(places[stranger - run.strangers].calls, host_usual_port(), &address);
-	tcp_transport.dial(stranger->endpoint, stranger->endpoint, &address, &connection, &error);
+	stranger->endpoint->transport->dial(stranger->endpoint, stranger->endpoint, &address,
+					    &connection, &error);
 	on_accept(stranger, connection);
 }
 
@@ -117,6 +126,13 @@ static void pass_time(uint64_t duration_ms)
 	do {
 		settle(run.settler);
 	} while (time_step(until_ns));
+}
+
+static void tamper(struct reader in)
+{
+	const uint32_t skip = read_u32(&in) % 8, offset = read_u32(&in);
+
+	wires_tamper((struct tampering){ .skip = skip, .offset = offset, .bytes = in.rest });
 }
 
 static void play(struct step step)
@@ -132,14 +148,36 @@ static void play(struct step step)
 		dial(stranger);
 	} else if (kind == STEP_HANG_UP) {
 		TALLOC_FREE(stranger->connection);
+	} else if (kind == STEP_TAMPER) {
+		tamper(reader_of(step.data));
 	} else if (kind != STEP_WAIT && stranger->connection != NULL) {
-		tcp_transport.send(stranger->connection, &iov, 1);
+		stranger->connection->transport->send(stranger->connection, &iov, 1);
 	}
-	pass_time(kind == STEP_WAIT ? step.detail % 64 * 100 : 1);
+	pass_time(kind == STEP_WAIT ? step.detail % 64 * 100 : STEP_MS);
 }
 
-static void start_strangers(struct timers *timers)
+static struct keyring *keyring_for(TALLOC_CTX *memory, bool has_key, bool open)
 {
+	const char *text = talloc_asprintf(memory, "version = 1\nkey = %064d\n%s", 1,
+					   open ? "open = yes\n" : "");
+	const char *path = has_key ? scratch_write(memory, "key", bytes_of_text(text)) : NULL;
+	struct keyring *keyring = keyring_new(memory);
+	struct error error;
+	int ret = keyring_load(keyring, path, true, &error);
+
+	assert(ret == 0);
+	return keyring;
+}
+
+static bool expects_all(UNUSED void *arg, UNUSED const union address *host)
+{
+	return true;
+}
+
+static void start_strangers(struct timers *timers, struct keyring *keyring)
+{
+	const struct secure_settings security = { keyring, expects_all, NULL };
+
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		struct endpoint settings = { .timers = timers,
 					     .max_message = TRANSPORT_MAX_MESSAGE,
@@ -148,11 +186,12 @@ static void start_strangers(struct timers *timers)
 		struct error error;
 
 		address_parse(places[i].address, host_usual_port(), &settings.local);
-		tcp_transport.listen(timers, &settings, &run.strangers[i].endpoint, &error);
+		secure_listen(timers, &tcp_transport, &settings, &security,
+			      &run.strangers[i].endpoint, &error);
 	}
 }
 
-static void start_node(struct timers *timers, const char *nodes)
+static void start_node(struct timers *timers, const char *nodes, struct keyring *keyring)
 {
 	static const struct links_handlers handlers = {
 		.changed = on_changed,
@@ -167,6 +206,7 @@ static void start_node(struct timers *timers, const char *nodes)
 		.timers = timers,
 		.nodes = nodes_parse(timers, talloc_strdup(timers, nodes), "nodes", &findings),
 		.node_address = &host,
+		.keyring = keyring,
 		.kinds = { 1, { LINK_TCP } },
 		.failure_timeout_ms = 2000,
 		.tunables = &tunables,
@@ -189,10 +229,13 @@ void fuzz_one(TALLOC_CTX *memory, struct bytes input)
 
 	run = (typeof(run)){ .settler = settler_new(ev, ev) };
 	time_reset();
-	start_strangers(timers);
+	wires_tamper((struct tampering){ 0 });
 	step_next(memory, &input, &step);
-	start_node(timers, step.kind % 2 == 0 ? ONE_NETWORK : TWO_NETWORKS);
-	pass_time(1);
+	start_strangers(timers,
+			step.kind & STRANGERS_HAVE_KEY ? keyring_for(memory, true, false) : NULL);
+	start_node(timers, step.kind & SPARE_NETWORK ? TWO_NETWORKS : ONE_NETWORK,
+		   keyring_for(memory, step.kind & NODE_HAS_KEY, step.kind & KEY_FILE_IS_OPEN));
+	pass_time(STEP_MS);
 	for (int i = 0; i < MAX_STEPS && step_next(memory, &input, &step); i++) {
 		play(step);
 	}
@@ -226,7 +269,7 @@ static void seed_second_path(uint8_t who)
 {
 	const uint8_t spare = who + 2;
 
-	seed_shape(1, 0, "");
+	seed_shape(SPARE_NETWORK, 0, "");
 	seed_greeting(STEP_MESSAGE, who, GREETING_WELCOME, 1);
 	seed_shape(STEP_WAIT, 3, "");
 	if (who == 0) {
@@ -241,14 +284,23 @@ static void seed_second_path(uint8_t who)
 	seed_traffic(who);
 }
 
-static void seed_greetings(uint8_t networks, uint8_t who)
+static void seed_greetings(uint8_t setting, uint8_t who)
 {
 	for (unsigned type = GREETING_HELLO; type <= GREETING_REFUSAL; type++) {
-		seed_shape(networks, 0, "");
+		seed_shape(setting, 0, "");
 		seed_greeting(STEP_MESSAGE, who, type, 1);
 		seed_traffic(who);
 	}
-	seed_shape(networks, 0, "");
+	seed_shape(setting, 0, "");
+	seed_shape(STEP_DIAL, who, "");
+	seed_greeting(STEP_MESSAGE, who, GREETING_HELLO, 1);
+	seed_traffic(who);
+}
+
+static void seed_tampered_handshake(uint8_t who)
+{
+	seed_shape(NODE_HAS_KEY | STRANGERS_HAVE_KEY, 0, "");
+	seed_shape(STEP_TAMPER, 0, who == 0 ? "0 200 u32" : "3 9 u32");
 	seed_shape(STEP_DIAL, who, "");
 	seed_greeting(STEP_MESSAGE, who, GREETING_HELLO, 1);
 	seed_traffic(who);
@@ -258,7 +310,10 @@ void fuzz_seeds(UNUSED TALLOC_CTX *memory)
 {
 	for (unsigned who = 0; who < 2; who++) {
 		seed_greetings(0, who);
-		seed_greetings(1, who);
+		seed_greetings(SPARE_NETWORK, who);
+		seed_greetings(NODE_HAS_KEY | (who == 0 ? STRANGERS_HAVE_KEY : KEY_FILE_IS_OPEN),
+			       who);
+		seed_tampered_handshake(who);
 		seed_second_path(who);
 	}
 }

@@ -13,7 +13,7 @@ PLANS = {
     "config": (500, "config_describe node_list_decode settings_find take_key"),
     "events": (150, "event_reply_encode"),
     "ibwrapper": (2000, "ibw_refusal_decode ibw_send"),
-    "link": (1000, "gather on_call_greeted on_joined on_probe session_resume"),
+    "link": (400, "gather on_call_greeted on_joined on_probe session_resume tunnel_receive"),
     "peer": (100, "notice_decode session_resume"),
 }
 
