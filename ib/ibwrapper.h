@@ -29,6 +29,7 @@
  *   recv_bufsize        32768    bytes in each; a message 16 bytes smaller needs no copy
  *   max_inline          256      largest SEND to pass inline, if the device can
  *   max_queued_bytes    4194304  overflow buffers per connection, before EAGAIN
+ *   max_recv_message    16777216 a longer message from the peer ends the connection
  *   idle_ms             1000     unused overflow and reassembly buffers are freed after this
  *   connect_timeout_ms  5000     deadline for connecting, accepting and disconnecting
  *   keepalive_ms        2000     probe a silent peer at this interval; 0 turns it off
@@ -171,6 +172,7 @@ int ibw_cancel_send_buf(struct ibw_conn *conn, void *buf, void *key);
  *   ECONNREFUSED  nobody listens at the peer, and only that
  *   EACCES        the listener did not accept
  *   EPROTO        the peer has another wire version, or broke the protocol
+ *   EMSGSIZE      the peer began a message longer than max_recv_message
  *   EHOSTUNREACH  the address cannot be resolved or reached
  *   ETIMEDOUT     a deadline passed, or the peer fell silent
  *   ECONNRESET    the peer closed it

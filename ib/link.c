@@ -315,7 +315,7 @@ static struct ibw_link *link_new(struct ibw_conn *conn, struct ibw_endpoint *end
 	}
 	link->conn = conn;
 	link->endpoint = endpoint;
-	ibw_reader_init(&link->reader, link);
+	ibw_reader_init(&link->reader, link, endpoint->options.max_recv_message);
 	ibw_timer_init(&link->deadline, endpoint->clock, on_deadline, link);
 	ibw_timer_init(&link->keepalive_timer, endpoint->clock, on_keepalive, link);
 	ibw_timer_init(&link->trim_timer, endpoint->clock, on_trim, link);

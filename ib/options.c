@@ -21,6 +21,7 @@ static const struct option_row {
 	{ FIELD(recv_bufsize), 32768, IBW_MIN_FRAME, IBW_MAX_FRAME, IBW_ALIGNMENT },
 	{ FIELD(max_inline), 256, 0, 4096, 1 },
 	{ FIELD(max_queued_bytes), 4 << 20, 0, 1 << 30, 1 },
+	{ FIELD(max_recv_message), IBW_MAX_MESSAGE, 0, IBW_MAX_MESSAGE, 1 },
 	{ FIELD(idle_ms), 1000, 1, HOUR_MS, 1 },
 	{ FIELD(connect_timeout_ms), 5000, 1, HOUR_MS, 1 },
 	{ FIELD(keepalive_ms), 2000, 0, HOUR_MS, 1 },

@@ -9,6 +9,7 @@ struct ibw_options {
 	uint32_t recv_bufsize;
 	uint32_t max_inline;
 	uint32_t max_queued_bytes;
+	uint32_t max_recv_message;
 	uint32_t idle_ms;
 	uint32_t connect_timeout_ms;
 	uint32_t keepalive_ms;

@@ -7,9 +7,9 @@
 #include "ib/error.h"
 #include "ib/wire.h"
 
-void ibw_reader_init(struct ibw_reader *reader, TALLOC_CTX *memory)
+void ibw_reader_init(struct ibw_reader *reader, TALLOC_CTX *memory, uint32_t max_length)
 {
-	*reader = (struct ibw_reader){ .memory = memory };
+	*reader = (struct ibw_reader){ .memory = memory, .max_length = max_length };
 }
 
 void ibw_reader_feed(struct ibw_reader *reader, uint8_t *slice, uint32_t size)
@@ -82,6 +82,10 @@ int ibw_reader_next(struct ibw_reader *reader, struct ibw_message *message)
 	err = ibw_record_decode(&length, take(reader, IBW_RECORD_HEADER));
 	if (err != 0) {
 		return err;
+	}
+	if (length > reader->max_length) {
+		return ibw_error(EMSGSIZE, "message of %u bytes exceeds the limit of %u", length,
+				 reader->max_length);
 	}
 	if (length <= reader->slice_size) {
 		*message = (struct ibw_message){ take(reader, ibw_padded(length)), length,

@@ -7,6 +7,7 @@
 
 struct ibw_reader {
 	TALLOC_CTX *memory;
+	uint32_t max_length;
 	uint8_t *slice; /* What is left of the current one. */
 	uint32_t slice_size;
 
@@ -24,14 +25,14 @@ struct ibw_message {
 	bool copied;
 };
 
-void ibw_reader_init(struct ibw_reader *reader, TALLOC_CTX *memory);
+void ibw_reader_init(struct ibw_reader *reader, TALLOC_CTX *memory, uint32_t max_length);
 
 /* size is a multiple of 8, and the previous slice has been read to its end. */
 void ibw_reader_feed(struct ibw_reader *reader, uint8_t *slice, uint32_t size);
 
 /*
  * Returns 0 with a message that lasts until the next call, or EAGAIN at the end of the slice.
- * EPROTO and ENOMEM are final.
+ * EPROTO, EMSGSIZE and ENOMEM are final.
  */
 int ibw_reader_next(struct ibw_reader *reader, struct ibw_message *message);
 

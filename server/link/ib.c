@@ -2,6 +2,7 @@
 #include "server/link/transport.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "common/log.h"
 #include "common/wire.h"
@@ -74,18 +75,9 @@ static int on_state(struct ibw_ctx *ctx, struct ibw_conn *conn)
 
 static int on_receive(struct ibw_conn *conn, void *buffer, int size)
 {
-	const struct ib_endpoint *e = conn->ctx->ctx_userdata;
-	struct ib_connection *c = conn->conn_userdata;
-	struct error cause;
+	struct connection *c = conn->conn_userdata;
 
-	if ((size_t)size <= e->base.max_message) {
-		c->base.handlers->message(c->base.arg, bytes_of(buffer, size));
-		return 0;
-	}
-	error_format(&cause, "message of %d bytes exceeds the limit of %zu", size,
-		     e->base.max_message);
-	TALLOC_FREE(c->conn);
-	c->base.handlers->closed(c->base.arg, EMSGSIZE, cause.text);
+	c->handlers->message(c->arg, bytes_of(buffer, size));
 	return 0;
 }
 
@@ -99,10 +91,12 @@ static void on_writable(struct ibw_conn *conn)
 static int ib_listen(TALLOC_CTX *mem_ctx, const struct endpoint *settings,
 		     struct endpoint **endpoint, struct error *error)
 {
+	char max_message[sizeof("4294967295")];
 	/* Whoever uses a transport has keepalives of its own, and wants a short queue below it. */
-	static const struct ibw_initattr attributes[] = {
+	const struct ibw_initattr attributes[] = {
 		{ "keepalive_ms", "0" },
 		{ "max_queued_bytes", "262144" },
+		{ "max_recv_message", max_message },
 	};
 	struct ib_endpoint *e = talloc(mem_ctx, struct ib_endpoint);
 	int ret;
@@ -110,6 +104,8 @@ static int ib_listen(TALLOC_CTX *mem_ctx, const struct endpoint *settings,
 	if (e == NULL) {
 		return error_no_memory(error);
 	}
+	snprintf(max_message, sizeof(max_message), "%zu",
+		 MIN(settings->max_message, IBW_MAX_MESSAGE));
 	e->base = *settings;
 	e->base.transport = &ib_transport;
 	e->ctx = ibw_init(attributes, ARRAY_SIZE(attributes), e, on_state, on_receive,

@@ -36,7 +36,7 @@ static struct side *accept_connection(struct rig *rig, const char *settings)
 
 	peer.rig = rig;
 	peer.received = 0;
-	ibw_reader_init(&peer.reader, rig);
+	ibw_reader_init(&peer.reader, rig, IBW_MAX_MESSAGE);
 	fake_request_connection();
 	fake_raise(RDMA_CM_EVENT_ESTABLISHED);
 	rig_wait(rig, node->accepted != NULL && node->accepted->connected);

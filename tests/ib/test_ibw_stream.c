@@ -233,7 +233,7 @@ static void messages_keep_their_order_under_any_loans(void **state)
 	bool moving = true;
 
 	assert_int_equal(ibw_sendq_init(&p->q, p, &layout), 0);
-	ibw_reader_init(&p->reader, p);
+	ibw_reader_init(&p->reader, p, IBW_MAX_MESSAGE);
 	while (p->sent_count < MESSAGES) {
 		random_step(p);
 		assert_true(p->q.overflow_bytes + p->q.spare_bytes <= LIMIT + LOANS * 2 * LONGEST);
@@ -243,6 +243,23 @@ static void messages_keep_their_order_under_any_loans(void **state)
 	}
 	assert_int_equal(p->received, MESSAGES);
 	assert_int_equal(p->q.unconfirmed, 0);
+}
+
+static void the_reader_refuses_a_long_message_at_its_first_slice(void **state)
+{
+	const uint32_t limit = 1000;
+	struct ibw_message message;
+	struct ibw_reader reader;
+	uint8_t record[1024] = { 0 };
+
+	for (uint32_t length = limit; length <= limit + 1; length++) {
+		ibw_reader_init(&reader, *state, limit);
+		ibw_record_seal(record, length);
+		ibw_reader_feed(&reader, record, 64);
+		assert_int_equal(ibw_reader_next(&reader, &message),
+				 length == limit ? EAGAIN : EMSGSIZE);
+	}
+	assert_null(reader.buffer);
 }
 
 /* Each slice is an allocation of its own, so that ASan sees any read past it. */
@@ -255,7 +272,7 @@ static void the_reader_survives_noise(void **state)
 		struct ibw_reader reader;
 		int err = EAGAIN;
 
-		ibw_reader_init(&reader, *state);
+		ibw_reader_init(&reader, *state, IBW_MAX_MESSAGE);
 		for (int i = 0; i < 10 && err == EAGAIN; i++) {
 			uint32_t size = 8 * below(16);
 			uint8_t *slice = talloc_zero_size(*state, size);
@@ -286,6 +303,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(the_last_credit_must_return_credits),
 		cmocka_unit_test(a_frame_without_credit_is_an_error),
 		rig_case(messages_keep_their_order_under_any_loans),
+		unit_case(the_reader_refuses_a_long_message_at_its_first_slice),
 		unit_case(the_reader_survives_noise),
 	};
 
