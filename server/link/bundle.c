@@ -141,7 +141,9 @@ static uint64_t latest_answer(const struct bundle *bundle)
 static void judge(struct path *path, uint64_t latest)
 {
 	static const char reason[] = "it does not answer probes";
+	bool is_busy = path->bytes_received >= path->bytes_judged + BUSY_BYTES;
 
+	path->bytes_judged = path->bytes_received;
 	if (path->answered + LAG_ROUNDS > latest) {
 		path->lagging = 0;
 		return;
@@ -149,8 +151,12 @@ static void judge(struct path *path, uint64_t latest)
 	path->has_failed = true;
 	path->sound_since = path->bundle->round;
 	error_format(&path->problem, "%s", reason);
+	/* Echoes may wait behind what comes in. It may also work one way, so traffic still moves.
+	 */
+	path->lagging = is_busy ? 1 : path->lagging + 1;
+
 	/* TCP's own retries would leave a mended link idle for many seconds, so dial afresh. */
-	if (++path->lagging == GIVE_UP_ROUNDS) {
+	if (path->lagging == GIVE_UP_ROUNDS) {
 		disconnect(path, reason);
 	}
 }

@@ -3,8 +3,6 @@
 #include <errno.h>
 
 /* Long enough for TCP to repeat a lost SYN twice. */
-#define HANDSHAKE_TIMEOUT_MS 4000
-
 struct handshake {
 	struct connection *connection;
 	const struct handshake_handlers *handlers;

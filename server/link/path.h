@@ -23,6 +23,7 @@ struct path {
 	uint64_t sound_since;
 	unsigned lagging; /* For so many in a row, other paths have done better. */
 	bool has_failed;
+	uint64_t bytes_judged; /* Received, at the last round. */
 
 	bool probe_due;
 	struct probe echo; /* Due, if `is_echo`. */

@@ -235,7 +235,8 @@ static int on_answer(void *arg, const struct greeting *hello, struct greeting *w
 
 static int on_follow(void *arg, const struct greeting *welcome, struct error *error)
 {
-	int ret = check_terms(arg, welcome, error);
+	struct peer *peer = arg;
+	int ret = check_terms(peer, welcome, error);
 
 	if (ret != 0) {
 		return ret;
@@ -243,7 +244,11 @@ static int on_follow(void *arg, const struct greeting *welcome, struct error *er
 	if (welcome->session == 0) {
 		return error_set(error, EPROTO, "its welcome names no session");
 	}
-	return join(arg, welcome->session, welcome, error);
+	ret = join(peer, welcome->session, welcome, error);
+	if (ret != 0) {
+		connector_redial(peer->connector);
+	}
+	return ret;
 }
 
 static bool on_admit(void *arg, uint64_t session)

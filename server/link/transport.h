@@ -15,6 +15,9 @@
 #define TRANSPORT_MAX_MESSAGE (16 * MIB)
 #define TRANSPORT_MAX_PIECES 16
 
+/* For each layer's opening of a connection. */
+#define HANDSHAKE_TIMEOUT_MS 4000
+
 struct connection;
 
 /* Each may free the connection. */

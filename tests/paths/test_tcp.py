@@ -70,6 +70,21 @@ def test_traffic_moves_and_moves_back(twins, connect, fault):
     assert_undisturbed(cluster, client, generation)
 
 
+def test_a_path_that_is_merely_full_stays_up(twins, connect):
+    cluster, network = twins
+    for node in cluster.nodes:
+        node.configure({"cluster": {"failure timeout": "10s"}})
+    client, generation = start(cluster, connect)
+    run(*network.prefix(0), *"tc qdisc add dev eth0 root tbf rate 8mbit burst 64k limit 4m".split())
+    reader = connect(cluster[1]).listen(1)
+    for _ in range(140):
+        client.tell(1, 1, bytes(64 * 1024))
+    for _ in range(140):
+        reader.receive()
+    assert not any("is down" in node.log() for node in cluster.nodes)
+    assert_undisturbed(cluster, client, generation)
+
+
 def test_a_spare_path_is_watched_and_shown(twins, connect):
     cluster, network = twins
     client, generation = start(cluster, connect)

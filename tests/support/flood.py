@@ -8,7 +8,7 @@ from tests.support.protocol import Client
 from tools.cluster import wait_for
 
 SIZES = [0, 40, 3000, 8, 70000, 500, 16]
-WINDOW = 200
+WINDOW = 70
 
 
 def payload(number):
@@ -55,7 +55,11 @@ class Flood:
         self.streams = [Stream(source, sink, self.threads) for source, sink in pairs]
 
     def __enter__(self):
-        self.wait_progress()
+        try:
+            self.wait_progress()
+        except BaseException as error:
+            self.__exit__(type(error))
+            raise
         return self
 
     def wait_progress(self):

@@ -14,8 +14,6 @@
 #include "server/link/secure/anteroom.h"
 #include "server/link/secure/tunnel.h"
 
-#define HANDSHAKE_TIMEOUT_MS 4000
-
 struct secure_endpoint {
 	struct endpoint base;
 	struct endpoint *inner;
