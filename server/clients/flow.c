@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "common/clock.h"
 #include "common/map.h"
 #include "server/clients/backlog.h"
 #include "server/clients/delivery.h"
@@ -19,8 +20,12 @@
 #define BACKLOG_HIGH_WATER MIB
 #define BACKLOG_LIMIT (128 * MIB)
 
-/* How often messages that wait for the clients' budget are tried again. */
+/*
+ * How often messages that wait for the clients' budget are tried again, and for how long. By then
+ * the clients that had stopped are gone, and the node's controls are not to wait for slow ones.
+ */
 #define RETRY_MS 10
+#define BUDGET_PATIENCE_MS 3000
 
 enum wish {
 	WISH_RESUME_SRVID,
@@ -42,6 +47,7 @@ struct flow {
 	size_t excess_replies; /* Bytes, since the lane became full. */
 	struct backlog *backlog;
 	struct timer *catch_up;
+	uint64_t blocked_ms; /* Since when the clients' budget has let nothing pass; or 0. */
 	bool holding_all;
 	struct load load;
 };
@@ -203,17 +209,24 @@ static void hold_if_needed(struct flow *flow, uint64_t id)
 }
 
 /* If not, `catch_up` will run when it may have changed. */
-static bool can_serve(const struct flow *flow, const struct packet *request)
+static bool can_serve(struct flow *flow, const struct packet *request)
 {
 	if (request->operation == CTDB_REQ_CONTROL) {
 		return flow->excess_replies < REPLY_ALLOWANCE;
 	}
-	if (flow->service->budget.output.closed &&
-	    delivery_packet_gate(flow->service, request) != NULL) {
-		timer_start(flow->catch_up, RETRY_MS);
-		return false;
+	if (!flow->service->budget.output.closed) {
+		flow->blocked_ms = 0;
+		return true;
 	}
-	return true;
+	if (delivery_packet_gate(flow->service, request) == NULL) {
+		return true;
+	}
+	flow->blocked_ms = flow->blocked_ms != 0 ? flow->blocked_ms : clock_now_ms();
+	if (clock_now_ms() - flow->blocked_ms >= BUDGET_PATIENCE_MS) {
+		return true;
+	}
+	timer_start(flow->catch_up, RETRY_MS);
+	return false;
 }
 
 static void serve_now(struct flow *flow, const struct packet *request)
@@ -233,6 +246,9 @@ static void on_catch_up(void *arg)
 	while ((request = backlog_first(flow->backlog)) != NULL && can_serve(flow, request)) {
 		serve_now(flow, request);
 		backlog_drop_first(flow->backlog);
+	}
+	if (request == NULL) {
+		flow->blocked_ms = 0;
 	}
 	if (flow->holding_all && backlog_size(flow->backlog) <= BACKLOG_HIGH_WATER / 2) {
 		flow->holding_all = false;

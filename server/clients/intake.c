@@ -52,10 +52,9 @@ static void feed_hungry(struct budget *budget)
 	list_for_each(link, &budget->hungry) {
 		struct client *client = list_entry(link, struct client, hungry);
 
-		if (!fits(client, client->input_needed)) {
-			return;
+		if (fits(client, client->input_needed)) {
+			feed(client);
 		}
-		feed(client);
 	}
 }
 

@@ -54,6 +54,15 @@ static void drop(struct client *client, const char *reason)
 	count(client, 0, false);
 }
 
+/* No event tells of a client that takes up reading slowly, so ask before it is dropped. */
+static bool is_still_stalled(struct client *client)
+{
+	if (client->stalled && unread_bytes(client->budget->unread, client->fd) != client->unread) {
+		outbox_on_drained(client);
+	}
+	return client->stalled;
+}
+
 static void drop_fullest_stalled(struct budget *budget)
 {
 	size_t stalled_count = 0, mean;
@@ -69,7 +78,7 @@ static void drop_fullest_stalled(struct budget *budget)
 	list_for_each(link, &budget->clients) {
 		struct client *client = client_of(link);
 
-		if (budget->output.closed && client->stalled && client->queued >= mean) {
+		if (budget->output.closed && client->queued >= mean && is_still_stalled(client)) {
 			drop(client, reason.text);
 		}
 	}
@@ -161,7 +170,7 @@ static void check_limit(struct client *client, size_t queued)
 	size_t limit = client->budget->limits->client_queue;
 	struct error reason;
 
-	if (client->stalled && queued > limit) {
+	if (queued > limit && is_still_stalled(client)) {
 		error_format(
 			&reason,
 			"it has stopped reading, and more than the \"client queue\" of %zu MiB "

@@ -28,13 +28,47 @@ def test_listener_that_crawls_outlasts_a_flood(start, connect, pnn):
     flood = b"".join(message(pnn, 1, u32(i).ljust(size - 44)) for i in range(count))
     with ThreadPoolExecutor() as pool:
         sent = pool.submit(sender.send, flood)
-        got = b""
-        while len(got) < 50 * 64:
-            got += reader.sock.recv(64)
-            time.sleep(0.05)
+        got = trickle(reader, lambda got: len(got) >= 50 * 64)
         got += reader.file.read(size * count - len(got))
         sent.result()
     assert [number for number, in struct.iter_unpack(f"44xI{size - 48}x", got)] == [*range(count)]
+
+
+def trickle(reader, until):
+    got = b""
+    while not until(got):
+        got += (piece := reader.sock.recv(64))
+        assert piece, "the reader was dropped"
+        time.sleep(0.05)
+    return got
+
+
+def test_a_listener_that_takes_up_reading_slowly_is_kept(start, connect):
+    node = start(1, {"client queue": "4M"})[0]
+    reader, sender = connect(node).listen(1), connect(node)
+    batch = message(0, 1, bytes(MIB // 8 - 44)) * 24
+    sender.send(batch)
+    sender.sync()
+    got = trickle(reader, lambda got: len(got) > 10 * 64)
+    with ThreadPoolExecutor() as pool:
+        sent = pool.submit(sender.send, batch)
+        got += trickle(reader, lambda got: len(got) > 20 * 64)
+        assert len(got + reader.file.read(2 * len(batch) - len(got))) == 2 * len(batch)
+        sent.result()
+
+
+def test_slow_listeners_do_not_hold_up_the_controls_of_other_nodes_for_good(start, connect):
+    cluster = start(2, {"client queue": "1M"})
+    slow, other = connect(cluster[0]).listen(1), connect(cluster[0]).listen(2)
+    connect(cluster[0]).tell(0, 1, bytes(12 * MIB))
+    slow.sock.recv(64)
+    remote = connect(cluster[1])
+    remote.tell(0, 2, bytes(8192))
+    with ThreadPoolExecutor() as pool:
+        synced = pool.submit(remote.sync, 0)
+        trickle(slow, lambda got: synced.done())
+        synced.result()
+    assert len(other.receive().data) == 8192
 
 
 @both_places
