@@ -111,6 +111,10 @@ void check_step(struct world *w, struct node *node, const struct effects *effect
 		node->doomed = knows_history(w) && view->epoch != w->latest.epoch;
 	}
 	for (uint32_t pnn = 0; pnn < w->count; pnn++) {
+		/* All pairs at each step would take too long in a large cluster. */
+		if (w->count > SIM_MAX_NODES && pnn != node->pnn) {
+			continue;
+		}
 		if (node_runs_clients(w, &w->nodes[pnn]) ||
 		    (pnn == node->pnn && effects->lease_until_ms != 0)) {
 			check_clients(w, &w->nodes[pnn]);

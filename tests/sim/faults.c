@@ -302,10 +302,9 @@ void faults_set_up(struct world *w)
 						 ARBITER_MAJORITY, ARBITER_LOCK,
 						 ARBITER_LOCK,	   ARBITER_LOCK_WITHOUT_NOTE };
 
-	w->count = counts[roll(w, ARRAY_SIZE(counts))];
+	world_populate(w, counts[roll(w, ARRAY_SIZE(counts))]);
 	w->arbiter = arbiters[roll(w, ARRAY_SIZE(arbiters))];
 	w->timeout_ms = roll(w, 4) ? 2000 : 300;
-	w->lock_holder = NO_NODE;
 	w->delay_ms = w->disk_ms = 3;
 	trace(w, "%u nodes, arbiter %d, timeout %u ms", w->count, w->arbiter, w->timeout_ms);
 	for (uint32_t pnn = 0; pnn < w->count; pnn++) {

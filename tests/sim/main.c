@@ -1,5 +1,6 @@
 /* Runs seeds, and reports each that breaks a promise. */
 #include <inttypes.h>
+#include <limits.h>
 #include <popt.h>
 #include <stdio.h>
 
@@ -7,6 +8,7 @@
 #include "tests/sim/sim.h"
 
 #define FAULTS_PER_SEED 30
+#define NO_TRAFFIC INT_MIN
 
 /* In timeouts, after everything has healed. */
 #define RECOVERY_LIMIT 30
@@ -52,7 +54,7 @@ static void play(struct world *w)
 
 struct options {
 	long long first, seeds;
-	int seconds, databases, verbose;
+	int seconds, databases, verbose, traffic;
 };
 
 static int run(const struct options *options)
@@ -93,14 +95,37 @@ static int run(const struct options *options)
 	return failed;
 }
 
+static int count_traffic(const struct options *options)
+{
+	struct world *w;
+	bool failed;
+
+	if (options->traffic < 3 || options->traffic > MAX_NODES || options->databases) {
+		fprintf(stderr, "--traffic takes 3 to %d nodes, and no --databases\n", MAX_NODES);
+		return 2;
+	}
+	w = talloc_zero(NULL, struct world);
+	w->random_state = hash_u64(options->first + 1);
+	w->verbose = options->verbose;
+	traffic_count(w, options->traffic);
+	failed = has_failed(w);
+	if (failed) {
+		printf("it fails: %s\n", w->failure.text);
+	}
+	talloc_free(w);
+	return failed;
+}
+
 int main(int argc, const char **argv)
 {
-	struct options options = { .first = 1, .seeds = 1000 };
+	struct options options = { .first = 1, .seeds = 1000, .traffic = NO_TRAFFIC };
 	const struct poptOption table[] = {
 		{ "first", 0, POPT_ARG_LONGLONG, &options.first, 0, "the first seed (1)", "SEED" },
 		{ "seeds", 0, POPT_ARG_LONGLONG, &options.seeds, 0, "how many to run (1000)", "N" },
 		{ "seconds", 0, POPT_ARG_INT, &options.seconds, 0, "run this long instead", "S" },
 		{ "databases", 0, POPT_ARG_NONE, &options.databases, 0, "run databases too", NULL },
+		{ "traffic", 0, POPT_ARG_INT, &options.traffic, 0,
+		  "count the packets of so many nodes instead", "NODES" },
 		{ "verbose", 0, POPT_ARG_NONE, &options.verbose, 0, "tell all that happens", NULL },
 		POPT_AUTOHELP POPT_TABLEEND
 	};
@@ -111,5 +136,8 @@ int main(int argc, const char **argv)
 		poptPrintUsage(popt, stderr, 0);
 	}
 	poptFreeContext(popt);
-	return valid ? run(&options) : 2;
+	if (!valid) {
+		return 2;
+	}
+	return options.traffic != NO_TRAFFIC ? count_traffic(&options) : run(&options);
 }

@@ -5,6 +5,7 @@
  *   faults.c   what goes wrong, what the operator does, and the healing at the end
  *   trials.c   single faults, which must not cost more than the promises allow
  *   checker.c  the promises, judged from outside
+ *   traffic.c  instead of faults and trials, counts the packets of up to 256 nodes
  *   alarms.c   timers for the parts below
  *   database/  on request, databases and their clients on top of all that
  */
@@ -93,9 +94,12 @@ struct world {
 	uint32_t timeout_ms;
 	uint32_t count;
 	struct nodeset listed;
-	struct node nodes[SIM_MAX_NODES];
-	struct link links[SIM_MAX_NODES][SIM_MAX_NODES];
+	struct node *nodes;
+	struct link **links; /* By sender, then receiver. */
 	unsigned loss_percent, delay_ms, disk_ms;
+
+	bool counts_traffic;
+	uint64_t heartbeats, updates; /* Packets with the same status as before, and a new one. */
 
 	uint32_t lock_holder;
 	struct view note;
@@ -112,6 +116,7 @@ struct world {
 };
 
 /* world.c */
+void world_populate(struct world *w, uint32_t count);
 uint64_t roll(struct world *w, uint64_t sides);
 void trace(const struct world *w, const char *format, ...) __attribute__((format(printf, 2, 3)));
 uint64_t local_ms(const struct world *w, const struct node *node);
@@ -165,6 +170,9 @@ bool check_votes_are_home(const struct world *w);
 
 /* trials.c: one last fault in a healthy cluster, with a deadline for getting over it. */
 void trial_run(struct world *w);
+
+/* traffic.c: prints a table. It takes three nodes or more. */
+void traffic_count(struct world *w, uint32_t count);
 
 static inline bool has_failed(const struct world *w)
 {

@@ -10,6 +10,18 @@
 #define FENCE_MS 40
 
 #define MAX_EVENTS_PER_MS 100000
+#define MAX_EVENTS_PER_MS_AND_LINK 100
+
+void world_populate(struct world *w, uint32_t count)
+{
+	w->count = count;
+	w->lock_holder = NO_NODE;
+	w->nodes = talloc_zero_array(w, struct node, count);
+	w->links = talloc_array(w, struct link *, count);
+	for (uint32_t pnn = 0; pnn < count; pnn++) {
+		w->links[pnn] = talloc_zero_array(w, struct link, count);
+	}
+}
 
 uint64_t roll(struct world *w, uint64_t sides)
 {
@@ -220,14 +232,16 @@ void node_step(struct world *w, struct node *node)
 {
 	const struct status *status = machine_status(node->machine);
 	bool dying = node->steps_to_live > 0 && --node->steps_to_live == 0;
+	bool compares = w->verbose || w->counts_traffic, changed;
 	struct effects effects;
 	struct status before;
 
-	if (w->verbose) {
+	if (compares) {
 		before = *status;
 	}
 	machine_step(node->machine, local_ms(w, node), &effects);
-	if (w->verbose && memcmp(&before, status, sizeof(before)) != 0) {
+	changed = compares && memcmp(&before, status, sizeof(before)) != 0;
+	if (w->verbose && changed) {
 		trace_status(w, node, status);
 	}
 	w->steps++;
@@ -249,6 +263,8 @@ void node_step(struct world *w, struct node *node)
 		if (event != NULL) {
 			event->heartbeat = *machine_heartbeat(node->machine, to);
 			event->status = *status;
+			w->updates += changed;
+			w->heartbeats += !changed;
 		}
 	}
 	if (node->wake_ms <= w->now_ms || true_ms(node, effects.wake_ms) < node->wake_ms) {
@@ -342,6 +358,19 @@ static bool has_more_now(const struct world *w, const struct node *node)
 	       next->pnn == node->pnn && next->incarnation == node->incarnation;
 }
 
+/* For counting, it takes all that has arrived, as the daemon reads all sockets before it steps. */
+static void step_after(struct world *w, struct node *node, const struct event *event)
+{
+	if (w->counts_traffic && event->kind == EVENT_STATUS) {
+		if (node->wake_ms > w->now_ms) {
+			node->wake_ms = w->now_ms;
+			schedule(w, node, EVENT_WAKE, w->now_ms);
+		}
+	} else if (w->counts_traffic || !has_more_now(w, node)) {
+		node_step(w, node);
+	}
+}
+
 static bool waits_for_daemon(const struct event *event)
 {
 	return event->kind == EVENT_ALARM ? alarm_needs_daemon(event)
@@ -351,6 +380,8 @@ static bool waits_for_daemon(const struct event *event)
 void world_run(struct world *w, uint64_t duration_ms)
 {
 	uint64_t end_ms = w->now_ms + duration_ms, events_now = 0;
+	uint64_t most_events =
+		MAX(MAX_EVENTS_PER_MS, MAX_EVENTS_PER_MS_AND_LINK * w->count * w->count);
 
 	while (w->queued > 0 && w->queue[0]->at_ms <= end_ms && !has_failed(w)) {
 		struct event *event = dequeue(w);
@@ -358,7 +389,7 @@ void world_run(struct world *w, uint64_t duration_ms)
 		bool is_for_it = node->machine != NULL && event->incarnation == node->incarnation;
 
 		events_now = event->at_ms == w->now_ms ? events_now + 1 : 0;
-		if (events_now == MAX_EVENTS_PER_MS) {
+		if (events_now == most_events) {
 			fail(w, "node %u spins, and time stands still", node->pnn);
 		}
 		w->now_ms = event->at_ms;
@@ -369,8 +400,8 @@ void world_run(struct world *w, uint64_t duration_ms)
 		}
 		if (event->kind == EVENT_ALARM) {
 			alarm_ring(event, is_for_it);
-		} else if (is_for_it && deliver(w, node, event) && !has_more_now(w, node)) {
-			node_step(w, node);
+		} else if (is_for_it && deliver(w, node, event)) {
+			step_after(w, node, event);
 		}
 		event->next_free = w->free_events;
 		w->free_events = event;
