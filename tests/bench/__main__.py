@@ -4,14 +4,15 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from tests.bench import (
-    addresses, clients, encryption, failover, idle, memory, messages, placement, rdma_work, records,
-    stall, start, under_load)
+    addresses, clients, encryption, failover, growth, idle, memory, messages, placement, rdma_work,
+    records, stall, start, under_load)
 from tests.bench.compare import Effort, NoSuchRow
 from tools.command import run_command
 
 # A suite is a module whose `run` prints its table and returns whether it met its targets.
 Suites = dict[str, Callable[[Effort], bool]]
-DATABASE_SUITES: Suites = {"records": records.run, "stall": stall.run, "memory": memory.run}
+DATABASE_SUITES: Suites = {"records": records.run, "stall": stall.run, "memory": memory.run,
+                           "growth": growth.run}
 HOST_SUITES: Suites = {"messages": messages.run, "failover": failover.run, "start": start.run,
                        "idle": idle.run, "load": under_load.run, "placement": placement.run,
                        "addresses": addresses.run, "encryption": encryption.run,

@@ -15,13 +15,17 @@ RECORDS = {FERRY: 1_000_000, STOCK: 100_000}
 WARM_UP = 3000
 
 
-def anonymous_bytes(pid: int) -> int:
-    """A page that forked processes share counts once."""
+def proportional_bytes(pid: int, kind: str = "Pss") -> int:
+    """A page that processes share is divided among them."""
     with suppress(FileNotFoundError, ProcessLookupError):
         for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines():
-            if line.startswith("Pss_Anon:"):
+            if line.startswith(f"{kind}:"):
                 return int(line.split()[1]) * 1024
     return 0
+
+
+def anonymous_bytes(pid: int) -> int:
+    return proportional_bytes(pid, "Pss_Anon")
 
 
 def cluster_bytes(cluster: Cluster) -> int:

@@ -12,7 +12,7 @@ from tests.bench.actors import started
 from tests.bench.compare import Effort, Limited, NoSuchRow, judge
 from tests.bench.failover import KILL, Case, Stage, silent_fault
 from tests.bench.records import DB_LOAD, load
-from tests.bench.watch import FERRY, GIVE_UP_S, STOCK, Daemon, Setup, at_once
+from tests.bench.watch import FERRY, GIVE_UP_S, STOCK, Daemon, Setup, at_once, part_of
 
 FEW, MANY = 1000, 1_000_000
 # With many records a case is slow to set up. It runs in one of this many rounds, and its clients
@@ -41,18 +41,20 @@ def longest_ms(client: "subprocess.Popen[bytes]") -> float:
 
 
 def measure(trial: Trial, daemon: Daemon, seconds: float) -> float:
-    """The victim has a client too, so that it owns its share of the records when it fails."""
+    """Three nodes have clients. The victim is one, so that it owns records when it fails."""
     with ExitStack() as stack:
         stage = Stage(stack, trial.case, daemon)
-        load("fill", trial.records, stage.cluster)
+        watched = stage.survivors[:2]
+        loaded = part_of(stage.cluster, [stage.victim, *watched])
+        load("fill", trial.records, loaded)
         with ExitStack() as running:
             clients = {node: running.enter_context(started(
                 DB_LOAD, "touch", trial.records, 0, node.socket, quiet=node is stage.victim))
-                for node in stage.cluster.nodes}
+                for node in loaded.nodes}
             if stage.fail_over() == math.inf:
                 return math.inf
             time.sleep(seconds)
-            longest = max(longest_ms(clients[node]) for node in stage.survivors)
+            longest = max(longest_ms(clients[node]) for node in watched)
     return longest
 
 

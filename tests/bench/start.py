@@ -1,5 +1,4 @@
 """From starting the first daemon of a new cluster until every node says that all are healthy."""
-import signal
 import sys
 from functools import partial
 
@@ -13,8 +12,6 @@ LIMITS_MS = {Setup(lock, count=count): limit
 def measure(setup: Setup, daemon: Daemon) -> float:
     with laid_out(daemon, setup) as cluster:
         took = start_ms(cluster, daemon)
-        for node in cluster.nodes:  # Together, since in turn each would wait for a view change.
-            node.send_signal(signal.SIGTERM)
     return took
 
 

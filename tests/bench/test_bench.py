@@ -8,7 +8,8 @@ from contextlib import ExitStack
 import pytest
 
 from tests.bench import (
-    addresses, encryption, failover, idle, memory, messages, placement, records, stall, under_load)
+    addresses, encryption, failover, growth, idle, memory, messages, placement, records, stall,
+    under_load)
 from tests.bench.actors import actor, keep_core_busy
 from tests.bench.compare import Effort, Limited, Row, Work, compare, judge
 from tests.bench.watch import FERRY, Setup, agreed_generation, connected, laid_out, start_healthy
@@ -89,6 +90,13 @@ def test_each_work_on_records_gives_its_figures(cluster):
     for work in records.WORKS:
         figures = work.measure(cluster, 0.05)
         assert all(figures[row.key] > 0 for row in work.rows)
+
+
+def test_an_operation_takes_no_more_packets_in_a_larger_cluster():
+    packets, costs = growth.survey(growth.Size(6), Effort(1, 0.1))
+    migration, *others = (row.ferry[0] for row in packets)
+    assert 2 < migration <= 3 and others == [2, 2, 2]
+    assert costs["A crash: other packets"] > 0
 
 
 def test_each_placement_is_timed():

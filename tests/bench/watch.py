@@ -1,5 +1,7 @@
 """Sets up clusters for the membership suites, and watches them through their client sockets."""
+import copy
 import math
+import signal
 import struct
 import tempfile
 import threading
@@ -72,6 +74,16 @@ def laid_out(daemon: Daemon, setup: Setup, network: Network | None = None) -> It
             for node in cluster.nodes:
                 node.prefix = network.prefix(node.pnn) if network else []
             yield cluster
+            for node in cluster.nodes:  # Together, since in turn each would wait for a view change.
+                if node.process:
+                    node.send_signal(signal.SIGTERM)
+
+
+def part_of(cluster: Cluster, nodes: Sequence[Node]) -> Cluster:
+    """For a load or a question that is meant for these nodes only."""
+    part = copy.copy(cluster)
+    part.nodes = list(nodes)
+    return part
 
 
 @dataclass(frozen=True)
