@@ -7,6 +7,7 @@ struct call {
 	struct client *client;
 	struct charge charge;
 	uint32_t reqid, function, db_id;
+	bool shared;
 
 	/* For a fetch that is put off, as its reply would find no room. */
 	struct gate_waiter waiter;
@@ -48,14 +49,26 @@ static void reply(struct call *call, const struct ctdb_record *record)
 
 static void on_done(void *arg, const struct outcome *outcome);
 
+static void submit(struct call *call, struct database *db, unsigned repeats)
+{
+	const struct record_use use = {
+		.key = bytes_of(call->key, call->key_size),
+		.will_lock = call->function == CTDB_CALL_NULL,
+		.shared = call->shared,
+		.pid = call->client->pid,
+		.repeats = repeats,
+	};
+
+	database_call(db, &use, (struct asker){ call, on_done, call });
+}
+
 static void on_again(void *arg)
 {
 	struct call *call = arg;
 	struct database *db = databases_find(call->service->node.databases, call->db_id);
 
 	if (db != NULL && database_info(db).kind == DB_VOLATILE) {
-		database_call(db, bytes_of(call->key, call->key_size), false, call->client->pid, 0,
-			      (struct asker){ call, on_done, call });
+		submit(call, db, 0);
 	} else {
 		on_done(call, &(struct outcome){ ENOENT, .reason = "no such database" });
 	}
@@ -156,13 +169,12 @@ void call_start(struct service *service, struct client *client, const struct pac
 		.reqid = request->reqid,
 		.function = request->opcode,
 		.db_id = request->db_id,
+		.shared = request->flags & CTDB_CALL_WANT_READONLY,
 		.key_size = request->key.size,
 	};
 	memcpy(call->key, request->key.data, call->key_size);
 	service->node.counters->total_calls++;
 	service->node.counters->pending_calls++;
 	talloc_set_destructor(call, call_destructor);
-	database_call(db, request->key, will_lock, client->pid,
-		      will_lock ? count_repeats(client, request) : 0,
-		      (struct asker){ call, on_done, call });
+	submit(call, db, will_lock ? count_repeats(client, request) : 0);
 }

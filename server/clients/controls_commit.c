@@ -43,9 +43,10 @@ int32_t control_update_record(struct control_call *call)
 
 		if (ret != 0) {
 			return control_fail(call, "a record cannot be updated: %s",
-					    ret == ESTALE   ? "its rsn is too low"
-					    : ret == EAGAIN ? "it is locked"
-							    : strerror(ret));
+					    ret == ESTALE ? "its rsn is too low"
+					    : ret == EAGAIN
+						    ? "it is locked, or has read-only copies"
+						    : strerror(ret));
 		}
 	}
 	return 0;

@@ -22,6 +22,7 @@ static const struct {
 	{ AT(locks.buckets[0]), AT(total_calls) },
 	{ AT(childwrite_calls), AT(childwrite_calls) },
 	{ AT(num_recoveries), AT(num_recoveries) },
+	{ AT(total_ro_delegations), AT(total_ro_revokes) },
 };
 
 static void subtract(struct ctdb_statistics *from, const struct ctdb_statistics *before)

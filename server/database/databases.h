@@ -119,15 +119,22 @@ void database_restore(struct database *db, const struct blob *records, struct as
 
 void database_detach(struct database *db, struct asker asker);
 
-/* CTDB_DB_READONLY and CTDB_DB_STICKY. They are hints that migration always satisfies. */
+/* CTDB_DB_READONLY allows read-only copies of records. CTDB_DB_STICKY is only shown. */
 void database_set_flag(struct database *db, uint32_t flag);
 
 /* Also for the other kinds, whose files count every change anyway. */
 void database_enable_seqnum(struct database *db);
 
-/* Done when this node owns the record. See records.h for `repeats`, and for the next four. */
-void database_call(struct database *db, struct bytes key, bool will_lock, pid_t pid,
-		   unsigned repeats, struct asker asker);
+struct record_use {
+	struct bytes key;
+	bool will_lock;
+	bool shared;
+	pid_t pid;
+	unsigned repeats;
+};
+
+/* Done when the record is usable here. See records.h for `use`, and for the next four. */
+void database_call(struct database *db, const struct record_use *use, struct asker asker);
 void database_push(struct database *db, const struct ctdb_record *record, struct asker asker);
 int database_update(struct database *db, const struct ctdb_record *record);
 void database_hint(struct database *db, struct bytes key);

@@ -39,6 +39,7 @@ static void set_proven(struct databases *dbs, bool proven)
 /* A node without a past can only become current by catching up, or by founding a cluster. */
 void mixed_start(struct databases *dbs)
 {
+	members_wish(dbs->settings.members, STATUS_LOANS, true);
 	set_proven(dbs, access(proof_path(dbs).text, F_OK) == 0 ||
 				!members_has_past(dbs->settings.members));
 }
@@ -67,6 +68,7 @@ bool mixed_make_roster(const struct databases *dbs, const struct view *view, str
 		.active = nodeset_and(view->active, able),
 		.homes = nodeset_and(view->lmasters, able),
 		.survivors = nodeset_and(view->survivors, able),
+		.lenders = members_flagged(members, STATUS_LOANS),
 		.listed = nodeset_listed(links_nodes(dbs->settings.links)),
 		.leader = epoch_leader(view->epoch),
 	};

@@ -11,6 +11,7 @@ struct roster {
 	struct nodeset active;	  /* Of the members: hold volatile records. */
 	struct nodeset homes;	  /* Of the active: know where the records are. */
 	struct nodeset survivors; /* Of the active: have kept their records from earlier views. */
+	struct nodeset lenders;	  /* Of the members: their release has read-only copies. */
 	struct nodeset listed;	  /* By this node's nodes file, in the view or not. */
 	uint32_t leader;	  /* Of the members: orders the commits. */
 };

@@ -92,6 +92,9 @@ bool volatile_empty(struct database *db)
 void database_set_flag(struct database *db, uint32_t flag)
 {
 	db->flags |= flag;
+	if (flag == CTDB_DB_READONLY) {
+		records_allow_loans(db->records);
+	}
 }
 
 void database_enable_seqnum(struct database *db)
@@ -133,19 +136,19 @@ static void on_answer(void *arg, const struct ctdb_record *record)
 	job_finish(&call->job, (struct outcome){ .record = record });
 }
 
-void database_call(struct database *db, struct bytes key, bool will_lock, pid_t pid,
-		   unsigned repeats, struct asker asker)
+void database_call(struct database *db, const struct record_use *use, struct asker asker)
 {
 	const struct record_call call = {
-		.kind = will_lock ? CALL_LOCK : CALL_FETCH,
-		.key = key,
-		.pid = pid,
-		.repeats = repeats,
+		.kind = use->will_lock ? CALL_LOCK : CALL_FETCH,
+		.shared = use->shared,
+		.key = use->key,
+		.pid = use->pid,
+		.repeats = use->repeats,
 		.answer = on_answer,
 		.arg = timed_job_new(db, &db->jobs, asker),
 	};
 
-	hot_keys_count(db->hot_keys, key);
+	hot_keys_count(db->hot_keys, use->key);
 	if (call.arg != NULL && records_call(db->records, call.arg, &call) != 0) {
 		job_fail(call.arg, ENOMEM, "out of memory");
 	}

@@ -24,6 +24,15 @@ def keep_taking(db, keys, stop_file):
             db.unlock(key)
 
 
+def read_until(db, key, last):
+    """Gives the numbers in the order in which they have been read."""
+    seen = [0]
+    while seen[-1] < last:
+        if (number := int(db.read(key))) != seen[-1]:
+            seen.append(number)
+    return seen
+
+
 def store_and_push(db, key, value, flags=RECORD_PERSISTENT, generation=None):
     """The first steps of smbd's durable store. Returns what it has pushed."""
     before = db.lock(key)

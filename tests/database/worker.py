@@ -22,6 +22,7 @@ class Worker:
         self.diary = os.open(diary, os.O_WRONLY | os.O_APPEND)
         self.values = (f"{diary.name}.{number}" for number in itertools.count())
         self.records = self.attach(VOLATILE_NAME)
+        session.fetch(Control.SET_DB_READONLY, u32(self.records.id))
         self.ledger = self.attach(PERSISTENT_NAME, PERSISTENT)
         self.attach("g_lock.tdb")
 

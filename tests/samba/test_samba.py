@@ -89,3 +89,18 @@ def test_a_node_that_was_cut_off_serves_again_and_the_others_keep_their_locks(ri
     wait_for("notifyd", lambda: has_notifyd(rig, victim, smbd), PATIENCE_S)
     rig.check("change_notify")
     rig.check("smbstatus")
+
+
+def test_smbd_lists_an_open_file_from_read_only_copies(rig):
+    """A listing reads the write time of each open file from its record in locking.tdb."""
+    def has_copy(node):
+        rig.smb(node, "ls listed")
+        return "RO_HAVE_READONLY" in rig.must("on", node, "ctdb", "cattdb", "locking.tdb")
+
+    for node in range(3):
+        rig.must("on", node, "ctdb", "setdbreadonly", "locking.tdb")
+    with ExitStack() as stack:
+        hold_open(rig, stack, 0, "listed")
+        wait_for("two copies", lambda: sum(map(has_copy, range(3))) == 2, PATIENCE_S)
+        assert "SHARING_VIOLATION" in rig.smb(1, "del listed")
+    wait_for("the file to be free", lambda: deletes(rig, 2, "listed"), PATIENCE_S)

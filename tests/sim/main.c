@@ -60,7 +60,8 @@ struct options {
 static int run(const struct options *options)
 {
 	uint64_t end_ms = clock_now_ms() + (uint64_t)options->seconds * 1000;
-	uint64_t steps = 0, views = 0, reads = 0, commits = 0, digest = 0, done = 0;
+	uint64_t steps = 0, views = 0, reads = 0, shared_reads = 0, commits = 0;
+	uint64_t digest = 0, done = 0;
 	bool failed = false;
 
 	while (!failed &&
@@ -82,6 +83,7 @@ static int run(const struct options *options)
 		steps += w->steps;
 		views += w->views;
 		reads += w->reads;
+		shared_reads += w->shared_reads;
 		commits += w->commits;
 		digest = hash_u64(digest ^ w->digest);
 		talloc_free(w->databases);
@@ -89,7 +91,9 @@ static int run(const struct options *options)
 	}
 	printf("%" PRIu64 " seeds, %" PRIu64 " steps, %" PRIu64 " views, ", done, steps, views);
 	if (options->databases) {
-		printf("%" PRIu64 " reads, %" PRIu64 " commits, ", reads, commits);
+		printf("%" PRIu64 " reads, %" PRIu64 " commits, %" PRIu64
+		       " reads of read-only copies, ",
+		       reads, commits, shared_reads);
 	}
 	printf("digest %016" PRIx64 "\n", digest);
 	return failed;

@@ -111,7 +111,7 @@ struct world {
 	bool forked;		  /* For want of a note, a view has gone on from an outdated one. */
 	struct nodeset witnesses; /* Are current in the latest view, by their disks. */
 	struct nodeset caught_up; /* With the latest view. */
-	uint64_t views, reads, commits;
+	uint64_t views, reads, shared_reads, commits;
 	struct error failure;
 };
 

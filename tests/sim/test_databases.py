@@ -13,9 +13,10 @@ BATCHES = 4
 def test_seeds(first):
     done = run(SIM, "--databases", "--first", first, "--seeds", SEEDS // BATCHES)
     assert done.returncode == 0, done.stdout
-    counts = re.match(r"(\d+) seeds, .* (\d+) reads, (\d+) commits", done.stdout)
-    seeds, reads, commits = map(int, counts.groups())
+    counts = re.match(r"(\d+) seeds, .* (\d+) reads, (\d+) commits, (\d+) reads of", done.stdout)
+    seeds, reads, commits, shared_reads = map(int, counts.groups())
     assert seeds == SEEDS // BATCHES and reads > 200 * seeds and commits > 20 * seeds
+    assert shared_reads > 20 * seeds
 
 
 @pytest.mark.parametrize("seed", [5543, 8844])
@@ -64,6 +65,21 @@ PLANTED = {
         "records/copies.c", "HOLDS_COPY && old.header.rsn <= copy.header.rsn", "HOLDS_COPY", OLD),
     "leave before the copies have arrived": (
         "records/copies.c", "handing_over && r->term->copies_out == 0", "handing_over", OLD),
+    "lend a record without marking it": (
+        "records/loans.c", "marked.flags |= CTDB_RECORD_RO_HAVE_DELEGATIONS;", "", "I15"),
+    "recall only the last borrower": (
+        "records/loans.c", "marked.reserved |= debtor_bit", "marked.reserved = debtor_bit", "I16"),
+    "testify and keep a read-only copy": (
+        "records/home.c", " && (ret = revoke_copy(r, &answer.record)) == 0", "", "I1[56]"),
+    "sweep and keep a read-only copy": (
+        "records/sweep.c", "note_borrowed(sweep, record);", "", "I1[56]"),
+    "hand read-only flags over": (
+        "records/copies.c", "without_loans(record->header)", "record->header", "I1[56]"),
+    "vacuum a lent record": (
+        "records/vacuum.c", "if (is_lent(&record)) {", "if (false) {", "I1[568]"),
+    "borrow from an earlier release": (
+        "records/loans.c", "nodeset_within(r->term->roster.active, r->term->roster.lenders)",
+        "true", "node . can make no sense"),
     "overlook a member that has failed": (
         "commits/ordering.c", "!nodeset_is_empty(term->failed)", "false", "I29|I30"),
     "call a stale commit done": (

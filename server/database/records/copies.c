@@ -25,9 +25,12 @@ struct hand_over {
 static void send_copy(struct records *r, uint32_t pnn, const struct ctdb_record *record,
 		      uint32_t ticket)
 {
+	struct note note = { .kind = NOTE_COPY, .ticket = ticket, .record = *record };
+
+	note.record.header = without_loans(record->header);
 	r->term->copies_out++;
 	r->term->copies_out_by_slot[record_hash(record->key) % COPY_SLOTS]++;
-	send_note(r, pnn, &(struct note){ .kind = NOTE_COPY, .ticket = ticket, .record = *record });
+	send_note(r, pnn, &note);
 }
 
 bool copies_are_out(const struct records *r, struct bytes key)
@@ -148,7 +151,6 @@ int records_push(struct records *r, TALLOC_CTX *owner, const struct ctdb_record 
 	record_write(&out, 0, record);
 	in = reader_of(writer_bytes(&out));
 	record_read(&in, &push->record);
-	push->record.header.flags &= ~CTDB_RECORD_RO_FLAGS;
 	push->record.header.flags |= CTDB_RECORD_PUSHED | CTDB_RECORD_MIGRATED_WITH_DATA;
 
 	list_append(&r->pushes, &push->link);
@@ -258,6 +260,9 @@ static int update(struct records *r, struct ctdb_record record)
 	}
 	if (old.header.rsn >= record.header.rsn) {
 		return bytes_equal(old.value, record.value) ? 0 : ESTALE;
+	}
+	if (is_lent(&old)) {
+		return EAGAIN;
 	}
 	record.header.dmaster = old.header.dmaster;
 	record.header.flags &= ~CTDB_RECORD_RO_FLAGS;

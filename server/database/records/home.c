@@ -93,19 +93,36 @@ int on_request(struct records *r, const struct note *note)
 	return 0;
 }
 
+/* A record that has no known owner to lend it goes to the borrower. */
+int on_borrow(struct records *r, const struct note *note)
+{
+	const struct entry *entry = directory_find(r->term->directory, digest_of(note->record.key));
+	struct note request = request_for(NOTE_LEND, note->record.key, note->from, note->ticket);
+
+	if (entry == NULL || entry->state == ENTRY_ORPHAN || entry->pnn == note->from ||
+	    !nodeset_has(r->term->roster.lenders, entry->pnn)) {
+		return on_request(r, note);
+	}
+	r->settings.counters->node.req_call += note->from != r->self;
+	request.ref = entry->ticket;
+	send_note(r, entry->pnn, &request);
+	return 0;
+}
+
 int on_astray(struct records *r, const struct note *note)
 {
 	inquire(r, note);
 	return 0;
 }
 
+/* The owner may be lost, and then the next could not recall a read-only copy (I16). */
 int on_inquire(struct records *r, const struct note *note)
 {
 	struct note answer = { .kind = NOTE_TESTIFY, .ref = note->ref };
 	enum holding holding;
 	int ret = look_up(r, note->record.key, &answer.record, &holding);
 
-	if (ret == 0) {
+	if (ret == 0 && (ret = revoke_copy(r, &answer.record)) == 0) {
 		answer.pnn = holding;
 		answer.record.value.size = 0;
 		send_note(r, note->from, &answer);

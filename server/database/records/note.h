@@ -38,6 +38,14 @@ enum note_kind {
 	NOTE_LIST,    /* ticket; a struct list_order */
 	NOTE_LISTING, /* ticket; ref: how many chains were missed; a run of `rec_data` */
 
+	/* A loan goes the way of a move. These are only for the roster's `lenders`. */
+	NOTE_BORROW,  /* ticket. The home may take it for a NOTE_REQUEST. */
+	NOTE_LEND,    /* pnn: the borrower; ref: the receiver's ticket that it follows */
+	NOTE_LOAN,    /* The copy. */
+	NOTE_REFUSAL, /* In its place: the borrower has to ask for the record itself. */
+	NOTE_RECALL,  /* From the owner. */
+	NOTE_REVOKED, /* The answer: no client can read the copy any more. */
+
 	NOTE_ATTEND, /* A node sends this only to itself. */
 
 	NOTE_KINDS,

@@ -63,6 +63,9 @@ struct records {
 	struct list wants, resting, contended;
 	uint64_t salt;
 
+	/* loans.c */
+	bool allows_loans;
+
 	/* copies.c */
 	struct list pushes;
 	struct nodeset owed; /* Have joined, and may lack our pushed records. */
@@ -93,6 +96,23 @@ static inline bool is_running(const struct records *r)
 static inline bool owns(const struct records *r, const struct ctdb_record *record)
 {
 	return record->header.dmaster == r->self;
+}
+
+static inline bool is_lent(const struct ctdb_record *record)
+{
+	return record->header.flags & CTDB_RECORD_RO_HAVE_DELEGATIONS;
+}
+
+static inline bool is_borrowed(const struct ctdb_record *record)
+{
+	return record->header.flags & CTDB_RECORD_RO_HAVE_READONLY;
+}
+
+static inline struct ctdb_record_header without_loans(struct ctdb_record_header header)
+{
+	header.flags &= ~CTDB_RECORD_RO_FLAGS;
+	header.reserved = 0;
+	return header;
 }
 
 static inline uint32_t home_of(const struct records *r, struct digest key)
@@ -173,7 +193,8 @@ struct scan_settings {
 	uint32_t first, end;
 	uint64_t patience_ns; /* For chains that are locked; 0 is for ever. */
 	shelf_record_fn record;
-	void (*flush)(void *arg); /* Optional: before anything else can happen. */
+	int (*after_chain)(void *arg); /* Optional: still under its lock. An error repeats it. */
+	void (*flush)(void *arg);      /* Optional: before anything else can happen. */
 	void (*done)(void *arg, unsigned missed_chains); /* May free the owner. */
 	void *arg;
 };
@@ -185,14 +206,24 @@ void scans_tick(struct records *r);
 note_fn on_attend, on_forward, on_grant;
 bool is_wanted(struct records *r, struct bytes key);
 
-/* The calls for the key, and the node that is next. Returns false if there are none. */
+/* The calls for the key, and the nodes that are next. Returns false if there are none. */
 bool wants_name_waiters(const struct records *r, struct roll_call *roll);
 void wants_reset(struct records *r);
 void wants_resume(struct records *r);
 void wants_tick(struct records *r);
 
+/* loans.c. The functions need the chain lock, and `record` as the shelf has it. */
+note_fn on_lend, on_loan, on_refusal, on_recall, on_revoked;
+
+/* Makes this node's copy unusable, if it is a borrowed one. */
+int revoke_copy(struct records *r, struct ctdb_record *record);
+
+/* Begins to take back the copies of a lent record, unless that is under way. */
+void recall(struct records *r, const struct ctdb_record *record);
+
 /* home.c */
-note_fn on_request, on_astray, on_inquire, on_testify, on_report, on_swept, on_forget, on_claim;
+note_fn on_request, on_borrow, on_astray, on_inquire, on_testify;
+note_fn on_report, on_swept, on_forget, on_claim;
 void home_hear_of_copy(struct records *r, const struct ctdb_record *copy);
 
 /* sweep.c */

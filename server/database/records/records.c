@@ -33,6 +33,12 @@ static const struct {
 	[NOTE_CROWN] = { on_crown, UNDER_LOCK },
 	[NOTE_LIST] = { on_list, WITH_PAYLOAD },
 	[NOTE_LISTING] = { on_listing, WITH_PAYLOAD },
+	[NOTE_BORROW] = { on_borrow, WITH_RECORD },
+	[NOTE_LEND] = { on_lend, UNDER_LOCK },
+	[NOTE_LOAN] = { on_loan, UNDER_LOCK },
+	[NOTE_REFUSAL] = { on_refusal, WITH_RECORD },
+	[NOTE_RECALL] = { on_recall, UNDER_LOCK },
+	[NOTE_REVOKED] = { on_revoked, WITH_RECORD },
 	[NOTE_ATTEND] = { on_attend, UNDER_LOCK },
 };
 
@@ -182,7 +188,8 @@ static int handle_under_lock(struct records *r, const struct errand *errand)
 
 static bool names_a_requester(enum note_kind kind)
 {
-	return kind == NOTE_FORWARD || kind == NOTE_BEQUEATH || kind == NOTE_ASTRAY;
+	return kind == NOTE_FORWARD || kind == NOTE_BEQUEATH || kind == NOTE_ASTRAY ||
+	       kind == NOTE_LEND;
 }
 
 void name_waiters(const struct records *r, uint32_t from, struct bytes message,
@@ -195,7 +202,11 @@ void name_waiters(const struct records *r, uint32_t from, struct bytes message,
 		return;
 	}
 	roll->wait.key = note.record.key;
-	pnn = names_a_requester(note.kind) ? note.pnn : note.kind == NOTE_GRANT ? r->self : from;
+	if (note.kind == NOTE_GRANT || note.kind == NOTE_LOAN) {
+		pnn = r->self;
+	} else {
+		pnn = names_a_requester(note.kind) ? note.pnn : from;
+	}
 	if (pnn != r->self || !wants_name_waiters(r, roll)) {
 		roll_call_answer(roll, WAITER_NODE, pnn);
 	}

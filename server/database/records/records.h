@@ -6,6 +6,7 @@
  * derived, and is dropped when the view changes.
  *
  *   wants.c      this node's calls, and the records that it takes and gives away
+ *   loans.c      read-only copies, and their recall
  *   home.c       the queue for each key whose home this node is
  *   directory.c  the home's memory of who owns what
  *   sweep.c      tells the homes of a new view which copies this node has
@@ -68,6 +69,9 @@ void records_leave(struct records *r);
 /* Whether the clients have been let in and hold a lease. Calls wait for that. */
 void records_set_serving(struct records *r, bool serving);
 
+/* From now on this node lends and borrows read-only copies, while all active nodes know how. */
+void records_allow_loans(struct records *r);
+
 /* Gives EPROTO for a message that makes no sense. */
 int records_receive(struct records *r, uint32_t from, struct bytes message);
 void records_tick(struct records *r);
@@ -80,12 +84,13 @@ enum call_kind {
 
 struct record_call {
 	enum call_kind kind;
+	bool shared; /* A read-only copy will do. Not for CALL_STORE. */
 	struct bytes key;
 	struct bytes value;
 	pid_t pid;
 	unsigned repeats; /* How many calls in a row the client has made for this key before. */
 
-	/* Called once this node owns the record, which may be at once. `record` lasts for that. */
+	/* Called once the record is usable here, which may be at once. `record` lasts for that. */
 	void (*answer)(void *arg, const struct ctdb_record *record);
 	void *arg;
 };
@@ -102,7 +107,7 @@ int records_push(struct records *r, TALLOC_CTX *owner, const struct ctdb_record 
 
 /*
  * Overwrites this node's copy, if there is one, but never changes the owner. Gives ESTALE unless
- * the rsn is higher or the value the same, and EAGAIN if the chain is locked.
+ * the rsn is higher or the value the same, and EAGAIN if the chain is locked or the record lent.
  */
 int records_update(struct records *r, const struct ctdb_record *record);
 

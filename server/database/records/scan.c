@@ -52,10 +52,20 @@ static void flush(const struct scan *scan)
 	}
 }
 
+static int read_chain(struct records *r, struct scan *scan, uint32_t chain)
+{
+	int ret = r->shelf->ops->each(r->shelf, chain, on_record, scan);
+	int after = scan->settings.after_chain != NULL
+			    ? scan->settings.after_chain(scan->settings.arg)
+			    : 0;
+
+	return ret != 0 ? ret : after;
+}
+
 static int visit_late(struct records *r, const struct errand *errand)
 {
 	struct scan *scan = errand->arg;
-	int ret = r->shelf->ops->each(r->shelf, errand->chain, on_record, scan);
+	int ret = read_chain(r, scan, errand->chain);
 
 	flush(scan);
 	if (ret == 0) {
@@ -69,7 +79,7 @@ static int visit_late(struct records *r, const struct errand *errand)
 static void visit(struct records *r, struct scan *scan, uint32_t chain)
 {
 	if (chain_try_lock(r, chain)) {
-		int ret = r->shelf->ops->each(r->shelf, chain, on_record, scan);
+		int ret = read_chain(r, scan, chain);
 
 		chain_unlock(r, chain);
 		if (ret == 0) {

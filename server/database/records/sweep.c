@@ -1,6 +1,7 @@
 /*
  * Nothing waits for the sweep. Until it is over, a home has to ask all nodes about a key that it
- * does not know; afterwards such a key is new.
+ * does not know; afterwards such a key is new, and a record without an owner is given a new one
+ * unasked. So the sweep also revokes this node's read-only copies (I16).
  */
 #include "server/database/records/private.h"
 
@@ -18,6 +19,7 @@ struct reports {
 struct sweep {
 	struct records *r;
 	struct reports *reports;
+	struct blob *borrowed; /* Of the chain at hand, or NULL. */
 };
 
 struct reports *reports_new(TALLOC_CTX *mem_ctx, struct records *r, enum note_kind kind)
@@ -70,6 +72,31 @@ void reports_flush(struct reports *reports)
 	}
 }
 
+static void note_borrowed(struct sweep *sweep, const struct ctdb_record *record)
+{
+	if ((sweep->borrowed == NULL && (sweep->borrowed = blob_new(sweep)) == NULL) ||
+	    record_append(sweep->borrowed, record) != 0) {
+		lacks_memory(sweep->r, NULL);
+	}
+}
+
+static int revoke_borrowed(void *arg)
+{
+	struct sweep *sweep = arg;
+	struct reader in = reader_of(blob_bytes(sweep->borrowed));
+	struct ctdb_record record;
+	int ret = 0;
+
+	if (sweep->borrowed == NULL) {
+		return 0;
+	}
+	while (ret == 0 && record_read(&in, &record)) {
+		ret = revoke_copy(sweep->r, &record);
+	}
+	TALLOC_FREE(sweep->borrowed);
+	return ret;
+}
+
 static void on_record(void *arg, const struct ctdb_record *record)
 {
 	struct sweep *sweep = arg;
@@ -77,6 +104,9 @@ static void on_record(void *arg, const struct ctdb_record *record)
 	reports_add(sweep->reports, record);
 	if (record->value.size == 0) {
 		vacuum_hint(sweep->r, record->key);
+	}
+	if (is_borrowed(record)) {
+		note_borrowed(sweep, record);
 	}
 	if (record->header.flags & CTDB_RECORD_PUSHED) {
 		copies_share_pushed(sweep->r, record);
@@ -121,6 +151,7 @@ void sweep_start(struct records *r)
 		   &(struct scan_settings){
 			   .end = r->shelf->chain_count,
 			   .record = on_record,
+			   .after_chain = revoke_borrowed,
 			   .flush = on_flush,
 			   .done = on_done,
 			   .arg = sweep,

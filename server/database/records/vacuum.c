@@ -90,6 +90,10 @@ static bool consider(struct vacuum *vacuum, struct ctdb_record record)
 	if (is_wanted(r, record.key) || stands_in_the_way(r, record.key)) {
 		return false;
 	}
+	if (is_lent(&record)) {
+		recall(r, &record);
+		return false;
+	}
 	record.header.rsn += 2;
 	if (r->shelf->ops->write(r->shelf, &record) != 0) {
 		return false;

@@ -1,6 +1,6 @@
 /*
  * A *want* is this node's interest in a key: calls that wait, a request that is out, a record that
- * is held for the clients who were just told of it, and the node that is next in the queue.
+ * is held for the clients who were just told of it, and the nodes that are next in the queue.
  *
  * A move raises the rsn by one in the copy that the giver keeps (I13), and by two for the new
  * owner (I12). The first step puts the giver's last value above any copy that was made earlier.
@@ -10,31 +10,12 @@
  * keeps asking for the same key, which it does if it comes too late (I9). While other nodes wait,
  * each visit serves one client: of several, the scheduler would let the same ones come too late.
  */
-#include "server/database/records/private.h"
+#include "server/database/records/want.h"
 
 #define TURN_NS (100 * US_IN_NS)
 #define FIRST_HOLD_NS (500 * US_IN_NS)
 #define MAX_DOUBLINGS 5
 #define TIDY_NS (100 * MS_IN_NS)
-
-struct want {
-	struct map_entry entry;
-	struct list link;
-	struct records *r;
-	struct bytes key;
-	struct digest digest;
-
-	struct list calls;
-	bool attending;	 /* A NOTE_ATTEND is on its way. */
-	uint32_t ticket; /* Of the request that is out, or 0. */
-
-	struct list timing; /* Among the resting or, with a successor, the contended. */
-	uint64_t look_ns;   /* Before this, a record that is held is not given away... */
-	uint64_t hold_ns;   /* ...and before this only if its value has changed. */
-	uint32_t value_hash;
-
-	uint32_t successor, successor_ticket;
-};
 
 struct call {
 	struct list link;
@@ -48,9 +29,15 @@ static uint64_t id_of(const struct records *r, struct digest digest)
 	return hash_u64(digest.words[0] ^ r->salt) ^ digest.words[1];
 }
 
-static struct want *find_want(const struct records *r, struct digest digest)
+struct want *find_want(const struct records *r, struct digest digest)
 {
 	return map_object(map_find(r->wants_by_key, id_of(r, digest)), struct want, entry);
+}
+
+static bool others_wait(const struct want *want)
+{
+	return want->successor != NO_NODE || want->recaller != NO_NODE ||
+	       !nodeset_is_empty(want->borrowers);
 }
 
 bool is_wanted(struct records *r, struct bytes key)
@@ -58,7 +45,7 @@ bool is_wanted(struct records *r, struct bytes key)
 	const struct want *want = find_want(r, digest_of(key));
 
 	return want != NULL && (!list_is_empty(&want->calls) || want->ticket != 0 ||
-				want->successor != NO_NODE || now_ns(r) < want->hold_ns);
+				others_wait(want) || want->recalling || now_ns(r) < want->hold_ns);
 }
 
 static int want_destructor(struct want *want)
@@ -88,6 +75,7 @@ static struct want *want_new(struct records *r, struct bytes key, struct digest 
 		.key = writer_bytes(&copy),
 		.digest = digest,
 		.successor = NO_NODE,
+		.recaller = NO_NODE,
 	};
 	list_init(&want->calls);
 	map_insert(r->wants_by_key, &want->entry, id_of(r, digest));
@@ -96,7 +84,19 @@ static struct want *want_new(struct records *r, struct bytes key, struct digest 
 	return want;
 }
 
-static void attend_soon(struct want *want)
+struct want *obtain_want(struct records *r, struct bytes key)
+{
+	struct digest digest = digest_of(key);
+	struct want *want = find_want(r, digest);
+
+	if (want == NULL) {
+		want = want_new(r, key, digest);
+		lacks_memory(r, want);
+	}
+	return want;
+}
+
+void want_attend_soon(struct want *want)
 {
 	if (!want->attending && is_running(want->r)) {
 		want->attending = true;
@@ -116,10 +116,10 @@ static void shelve(struct want *want)
 	struct records *r = want->r;
 
 	list_remove(&want->timing);
-	if (want->ticket != 0 || want->attending) {
+	if (want->ticket != 0 || want->attending || want->recalling) {
 		return;
 	}
-	if (want->successor != NO_NODE) {
+	if (others_wait(want)) {
 		list_append(&r->contended, &want->timing);
 		wake_by(r, want->look_ns);
 	} else if (want->hold_ns != 0) {
@@ -140,24 +140,38 @@ static void hold(struct want *want, const struct ctdb_record *record, unsigned r
 	want->value_hash = record_hash(record->value);
 }
 
-static bool may_serve(const struct want *want, const struct call *call)
+static bool only_reads(const struct call *call)
 {
-	return call->settings.kind != CALL_LOCK || want->successor == NO_NODE || want->hold_ns == 0;
+	return call->settings.kind == CALL_FETCH || call->settings.shared;
 }
 
-/* `record` is owned, and is kept as the shelf has it. */
+static bool may_serve(const struct want *want, const struct call *call,
+		      const struct ctdb_record *record)
+{
+	if (!only_reads(call) && (!owns(want->r, record) || is_lent(record))) {
+		return false;
+	}
+	return call->settings.kind != CALL_LOCK || want->hold_ns == 0 || !others_wait(want);
+}
+
+static struct call *first_call(const struct want *want)
+{
+	return list_entry(want->calls.next, struct call, link);
+}
+
+/* `record` is owned or borrowed, and is kept as the shelf has it. */
 static int serve(struct want *want, struct ctdb_record *record)
 {
 	struct shelf *shelf = want->r->shelf;
 	int ret = 0;
 
 	while (has_calls_to_serve(want)) {
-		struct call *call = list_entry(want->calls.next, struct call, link);
+		struct call *call = first_call(want);
 		struct record_call settings = call->settings;
 		struct ctdb_record next = { record->key, record->header, settings.value };
 		enum holding holding;
 
-		if (!may_serve(want, call) ||
+		if (!may_serve(want, call, record) ||
 		    (settings.kind == CALL_STORE &&
 		     ((ret = shelf->ops->write(shelf, &next)) != 0 ||
 		      (ret = look_up(want->r, want->key, record, &holding)) != 0))) {
@@ -170,7 +184,7 @@ static int serve(struct want *want, struct ctdb_record *record)
 		talloc_free(call);
 		settings.answer(settings.arg, record);
 	}
-	if (record->value.size == 0) {
+	if (record->value.size == 0 && owns(want->r, record)) {
 		vacuum_hint(want->r, want->key);
 	}
 	return ret;
@@ -215,35 +229,71 @@ static void send_astray(struct records *r, struct bytes key, uint32_t pnn, uint3
 			  .kind = NOTE_ASTRAY, .pnn = pnn, .ticket = ticket, .record.key = key });
 }
 
-static void ask(struct want *want)
+void want_ask(struct want *want, enum note_kind kind)
 {
 	want->ticket = next_ticket(want->r);
+	want->borrowing = kind == NOTE_BORROW;
 	want->look_ns = want->hold_ns = 0;
 	send_note(want->r, home_of(want->r, want->digest),
-		  &(struct note){
-			  .kind = NOTE_REQUEST, .ticket = want->ticket, .record.key = want->key });
+		  &(struct note){ .kind = kind, .ticket = want->ticket, .record.key = want->key });
+}
+
+/* The borrowers have asked before the successor, so they get their copies, if only briefly. */
+static int let_go(struct want *want, struct ctdb_record *record, bool owned)
+{
+	int ret = loans_answer(want, record, owned);
+
+	if (ret != 0) {
+		return ret;
+	}
+	want->look_ns = want->hold_ns = 0;
+	if (want->successor == NO_NODE) {
+		return 0;
+	}
+	if (!owned) {
+		send_astray(want->r, want->key, want->successor, want->successor_ticket);
+	} else if (is_lent(record)) {
+		recall(want->r, record);
+		return 0;
+	} else if ((ret = give(want->r, *record, want->successor, want->successor_ticket)) != 0) {
+		return ret;
+	}
+	want->successor = NO_NODE;
+	return 0;
 }
 
 /* Does all that is due for a want without a request out. `record` is as the shelf has it. */
 static int attend(struct want *want, struct ctdb_record *record, bool owned)
 {
-	int ret = owned ? serve(want, record) : 0;
+	bool usable = owned || is_borrowed(record);
+	int ret = loans_conclude(want, record);
 
-	if (ret == 0 && want->successor != NO_NODE && (!owned || may_let_go(want, record))) {
-		if (owned) {
-			ret = give(want->r, *record, want->successor, want->successor_ticket);
-		} else {
-			send_astray(want->r, want->key, want->successor, want->successor_ticket);
-		}
-		if (ret == 0) {
-			want->successor = NO_NODE;
-			want->look_ns = want->hold_ns = 0;
-		}
+	if (ret == 0 && usable) {
+		ret = serve(want, record);
 	}
-	if (ret == 0 && has_calls_to_serve(want) && want->successor == NO_NODE) {
-		ask(want);
+	if (ret == 0 && others_wait(want) && !want->recalling &&
+	    (!usable || may_let_go(want, record))) {
+		ret = let_go(want, record, owned);
 	}
-	return ret;
+	if (ret != 0 || !has_calls_to_serve(want) || others_wait(want)) {
+		return ret;
+	}
+	if (is_lent(record)) {
+		recall(want->r, record); /* I17 */
+	} else if (first_call(want)->settings.shared && may_borrow(want->r)) {
+		want_ask(want, NOTE_BORROW);
+	} else {
+		want_ask(want, NOTE_REQUEST);
+	}
+	return 0;
+}
+
+void want_attend_now(struct want *want, struct ctdb_record *record, bool owned)
+{
+	if (attend(want, record, owned) != 0) {
+		want_attend_soon(want);
+	}
+	shelve(want);
 }
 
 int on_attend(struct records *r, const struct note *note)
@@ -275,10 +325,7 @@ static int take(struct want *want, struct ctdb_record record)
 		return ret;
 	}
 	want->ticket = 0;
-	if (attend(want, &record, true) != 0) {
-		attend_soon(want);
-	}
-	shelve(want);
+	want_attend_now(want, &record, true);
 	return 0;
 }
 
@@ -327,15 +374,15 @@ int on_forward(struct records *r, const struct note *note)
 		record.header.rsn += 2;
 		return want != NULL && want->ticket == note->ticket ? take(want, record) : 0;
 	}
+	if (is_lent(&record) && (want = obtain_want(r, record.key)) == NULL) {
+		return 0;
+	}
 	if (want == NULL || want->ticket != 0 || holding != HOLDS_RECORD) {
 		return give(r, record, note->pnn, note->ticket);
 	}
 	want->successor = note->pnn;
 	want->successor_ticket = note->ticket;
-	if (attend(want, &record, true) != 0) {
-		attend_soon(want);
-	}
-	shelve(want);
+	want_attend_now(want, &record, true);
 	return 0;
 }
 
@@ -368,7 +415,7 @@ int records_call(struct records *r, TALLOC_CTX *owner, const struct record_call 
 	list_append(&want->calls, &call->link);
 	talloc_set_destructor(call, call_destructor);
 	if (want->ticket == 0 && r->serving) {
-		attend_soon(want);
+		want_attend_soon(want);
 		run_inbox(r);
 	}
 	return 0;
@@ -399,7 +446,13 @@ bool wants_name_waiters(const struct records *r, struct roll_call *roll)
 	if (want->successor != NO_NODE) {
 		roll_call_answer(roll, WAITER_NODE, want->successor);
 	}
-	return !list_is_empty(&want->calls) || want->successor != NO_NODE;
+	if (want->recaller != NO_NODE) {
+		roll_call_answer(roll, WAITER_NODE, want->recaller);
+	}
+	nodeset_for_each(pnn, want->borrowers) {
+		roll_call_answer(roll, WAITER_NODE, pnn);
+	}
+	return !list_is_empty(&want->calls) || others_wait(want);
 }
 
 void wants_reset(struct records *r)
@@ -407,9 +460,10 @@ void wants_reset(struct records *r)
 	list_for_each(link, &r->wants) {
 		struct want *want = list_entry(link, struct want, link);
 
-		want->attending = false;
+		want->attending = want->recalling = false;
 		want->ticket = 0;
-		want->successor = NO_NODE;
+		want->successor = want->recaller = NO_NODE;
+		want->borrowers = NO_NODES;
 		want->look_ns = want->hold_ns = 0;
 		shelve(want);
 	}
@@ -421,7 +475,7 @@ void wants_resume(struct records *r)
 		struct want *want = list_entry(link, struct want, link);
 
 		if (want->ticket == 0) {
-			attend_soon(want);
+			want_attend_soon(want);
 		}
 	}
 }
@@ -435,7 +489,7 @@ void wants_tick(struct records *r)
 
 		if (now >= want->look_ns) {
 			list_remove(link);
-			attend_soon(want);
+			want_attend_soon(want);
 		} else {
 			wake_by(r, want->look_ns);
 		}

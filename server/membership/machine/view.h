@@ -67,6 +67,7 @@ enum status_flag {
 	STATUS_UNPROVEN = 1 << 20,     /* It may have become current without having them. */
 	STATUS_FAILOVER = 1 << 21,     /* Its release has public addresses. */
 	STATUS_RECOVERY_ORDERED = 1 << 22, /* Its `replace` is the operator's wish. */
+	STATUS_LOANS = 1 << 23,		   /* Its release has read-only copies of records. */
 
 	STATUS_INACTIVE = STATUS_STOPPED | STATUS_BANNED | STATUS_LEAVING,
 	STATUS_SICK = STATUS_DISK_TROUBLE | STATUS_LOCK_SHARED | STATUS_FENCE_STUCK,

@@ -3,8 +3,11 @@
 
 #include <inttypes.h>
 
+#include "server/database/records/note.h"
+
 #define CHORE_STEP_MS 5
 #define HAND_OVER_LIMIT_MS 2500
+#define SLOW_SWEEP_MS 200
 #define TROUBLE_PAUSE_MS 500
 #define EXCLUSION_TIMEOUTS 3
 
@@ -44,9 +47,11 @@ static void send_note(void *arg, uint32_t pnn, const struct iovec *iov, int coun
 
 static bool is_congested(void *arg)
 {
-	struct world *w = ((struct daemon *)arg)->w;
+	const struct daemon *d = arg;
+	struct world *w = d->w;
 
-	return roll(w, 100) < w->databases->busy_percent;
+	return (w->now_ms < d->congested_until_ms && !w->databases->resting) ||
+	       roll(w, 100) < w->databases->busy_percent;
 }
 
 static void send_memo(void *arg, uint32_t pnn, struct bytes head, const struct blob *records)
@@ -105,7 +110,7 @@ void daemon_receive(struct daemon *d, uint32_t from, enum addressee addressee, s
 	int ret = addressee == TO_RECORDS ? records_receive(d->records, from, message)
 					  : commits_receive(d->commits, from, message);
 
-	if (ret != 0) {
+	if (ret != 0 || (d->is_old && addressee == TO_RECORDS && message.data[0] >= NOTE_BORROW)) {
 		fail(d->w, "node %u can make no sense of message %d from node %u to its %s",
 		     d->node->pnn, message.data[0], from,
 		     addressee == TO_RECORDS ? "records" : "commits");
@@ -166,7 +171,15 @@ void databases_clients_are_gone(struct world *w, struct node *node)
 	tend_soon(d);
 }
 
-static struct roster roster_of(const struct view *view, const struct node *node)
+static struct nodeset lenders_among(const struct world *w, struct nodeset nodes)
+{
+	nodeset_for_each(pnn, nodes) {
+		nodeset_put(&nodes, pnn, !w->databases->daemons[pnn]->is_old);
+	}
+	return nodes;
+}
+
+static struct roster roster_of(const struct view *view, const struct daemon *d)
 {
 	return (struct roster){
 		.epoch = view->epoch,
@@ -176,7 +189,8 @@ static struct roster roster_of(const struct view *view, const struct node *node)
 		.active = view->active,
 		.homes = nodeset_is_empty(view->lmasters) ? view->active : view->lmasters,
 		.survivors = view->survivors,
-		.listed = node->listed,
+		.lenders = lenders_among(d->w, view->members),
+		.listed = d->node->listed,
 		.leader = epoch_leader(view->epoch),
 	};
 }
@@ -189,9 +203,13 @@ static void begin_epoch(struct daemon *d, const struct view *view)
 		return;
 	}
 	trace(d->w, "node %u begins epoch %" PRIx64, pnn, view->epoch);
-	d->roster = roster_of(view, d->node);
+	d->roster = roster_of(view, d);
 	if (nodeset_has(view->active, pnn)) {
 		d->filled_since = d->filled_since != 0 ? d->filled_since : view->epoch;
+	}
+	/* As with a large file, read-only copies then outlast the view for a while. */
+	if (d->w->databases->lends && roll(d->w, 3) == 0) {
+		d->congested_until_ms = d->w->now_ms + roll(d->w, SLOW_SWEEP_MS);
 	}
 	history_epoch_begins(d);
 	if (nodeset_has(view->active, pnn)) {
@@ -283,6 +301,10 @@ void databases_start(struct world *w, struct node *node)
 	d->clerk = clerk_start(d);
 	d->records = records_new(d, &(struct records_settings){ node->pnn, d->shelf, &records_io, d,
 								&d->counters, &d->db_counters });
+	d->is_old = w->databases->has_old_nodes && roll(w, 5) == 0;
+	if (w->databases->lends && !d->is_old && roll(w, 10) > 0) {
+		records_allow_loans(d->records);
+	}
 	d->commits = commits_new(d, node->pnn, &commits_io, d);
 	commits_open(d->commits);
 }

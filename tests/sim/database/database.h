@@ -62,6 +62,7 @@ struct daemon {
 	struct list clients;
 	TALLOC_CTX *tenants; /* Owns the clients. */
 
+	bool is_old;	       /* Stands for a release without read-only copies. */
 	struct roster roster;  /* The last that it has begun. */
 	uint64_t filled_since; /* The first epoch since the shelf was last empty, or 0. */
 
@@ -70,7 +71,7 @@ struct daemon {
 	uint64_t seen_epoch, caught_up;
 	enum exclusion exclusion;
 	struct nodeset heirs;
-	uint64_t hand_over_ends_ms;
+	uint64_t hand_over_ends_ms, congested_until_ms;
 	uint64_t retry_by_ms; /* Not 0 while it is in trouble. */
 };
 
@@ -86,12 +87,28 @@ struct databases {
 	uint32_t chain_count;
 	unsigned busy_percent; /* How often a lock or the free list seems taken for no reason. */
 	uint64_t full_until_ms[SIM_MAX_NODES];
+	bool lends, has_old_nodes;
 	bool loses_files;
 	bool resting; /* The clients begin nothing new. */
 	struct client *transaction_holder;
 	uint32_t last_value;
 	uint64_t ticks; /* Orders what happens within a millisecond. */
 };
+
+static inline bool slot_is_owned(const struct slot *slot, uint32_t pnn)
+{
+	return slot->present && slot->header.dmaster == pnn;
+}
+
+static inline bool slot_is_lent(const struct slot *slot)
+{
+	return slot->header.flags & CTDB_RECORD_RO_HAVE_DELEGATIONS;
+}
+
+static inline bool slot_is_borrowed(const struct slot *slot)
+{
+	return slot->header.flags & CTDB_RECORD_RO_HAVE_READONLY;
+}
 
 static inline bool cannot_write(const struct daemon *d)
 {
@@ -139,6 +156,9 @@ void history_check_spread(struct world *w, struct nodeset nodes);
 bool history_allows(struct world *w, uint32_t key, uint32_t value, uint64_t since);
 bool history_is_left_out(const struct daemon *d);
 void history_check_owners(struct world *w, uint32_t key);
+
+/* The daemon has written or erased the key. */
+void history_check_change(struct daemon *d, uint32_t key, const struct slot *before);
 
 /* shelf.c */
 struct shelf *shelf_new(struct daemon *d, uint32_t chain_count);
@@ -203,6 +223,7 @@ struct client {
 	/* lockers.c */
 	uint32_t key, value;
 	bool holds_chain, only_reads;
+	bool shares;	      /* A read-only copy will do. */
 	unsigned patience_ms; /* Between its tries for a lock. */
 	unsigned repeats;
 	struct ctdb_record_header pushed_header;

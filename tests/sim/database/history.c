@@ -336,18 +336,31 @@ void history_epoch_begins(struct daemon *d)
 	}
 }
 
-void history_check_owners(struct world *w, uint32_t key)
+static const struct slot *slot_on(const struct world *w, uint32_t pnn, uint32_t key)
+{
+	static const struct slot out_of_reach;
+
+	return node_runs_clients(w, &w->nodes[pnn])
+		       ? shelf_slot(w->databases->daemons[pnn]->shelf, key)
+		       : &out_of_reach;
+}
+
+static void forbid_copies(struct world *w, uint32_t key, uint32_t owner, const char *invariant)
+{
+	for (uint32_t pnn = 0; pnn < w->count; pnn++) {
+		if (slot_is_borrowed(slot_on(w, pnn, key))) {
+			fail(w, "%s: node %u can read key %u, which node %u does not keep for it",
+			     invariant, pnn, key, owner);
+		}
+	}
+}
+
+static void check_owners(struct world *w, uint32_t key, const char *invariant_of_copies)
 {
 	uint32_t owner = NO_NODE;
 
 	for (uint32_t pnn = 0; pnn < w->count; pnn++) {
-		const struct slot *slot;
-
-		if (!node_runs_clients(w, &w->nodes[pnn])) {
-			continue;
-		}
-		slot = shelf_slot(w->databases->daemons[pnn]->shelf, key);
-		if (slot->present && slot->header.dmaster == pnn) {
+		if (slot_is_owned(slot_on(w, pnn, key), pnn)) {
 			if (owner != NO_NODE) {
 				fail(w, "I5: nodes %u and %u can both write key %u", owner, pnn,
 				     key);
@@ -355,4 +368,28 @@ void history_check_owners(struct world *w, uint32_t key)
 			owner = pnn;
 		}
 	}
+	if (w->databases->lends && owner != NO_NODE && !slot_is_lent(slot_on(w, owner, key))) {
+		forbid_copies(w, key, owner, invariant_of_copies);
+	}
+}
+
+void history_check_owners(struct world *w, uint32_t key)
+{
+	check_owners(w, key, "I16");
+}
+
+void history_check_change(struct daemon *d, uint32_t key, const struct slot *before)
+{
+	const struct slot *slot = shelf_slot(d->shelf, key);
+	uint32_t pnn = d->node->pnn;
+	bool owned = slot_is_owned(slot, pnn);
+
+	if (owned ? slot_is_borrowed(slot) : slot_is_lent(slot)) {
+		fail(d->w, "I15: node %u has the wrong read-only flag in key %u", pnn, key);
+	}
+	if (slot_is_owned(before, pnn) && (!owned || slot->value != before->value) &&
+	    node_runs_clients(d->w, d->node)) {
+		forbid_copies(d->w, key, pnn, "I16");
+	}
+	check_owners(d->w, key, slot_is_borrowed(slot) ? "I15" : "I16");
 }

@@ -9,9 +9,23 @@ static struct slot *slot_of(const struct client *client)
 	return shelf_slot(client->d->shelf, client->key);
 }
 
+static bool is_readable(const struct client *client)
+{
+	return slot_is_owned(slot_of(client), client->d->node->pnn) ||
+	       slot_is_borrowed(slot_of(client));
+}
+
 static bool is_usable(const struct client *client)
 {
-	return slot_of(client)->present && slot_of(client)->header.dmaster == client->d->node->pnn;
+	return client->shares ? is_readable(client)
+			      : slot_is_owned(slot_of(client), client->d->node->pnn) &&
+					!slot_is_lent(slot_of(client));
+}
+
+static void read_slot(const struct client *client)
+{
+	client->d->w->shared_reads += slot_is_borrowed(slot_of(client));
+	history_read(client->d, client->key, slot_of(client)->value);
 }
 
 static bool lock_or_retry(struct client *client, client_step_fn *step)
@@ -59,6 +73,7 @@ static void call(struct client *client, enum call_kind kind, uint32_t number,
 	records_call(client->d->records, client->request,
 		     &(struct record_call){
 			     .kind = kind,
+			     .shared = client->shares,
 			     .key = key_bytes(client->d->w, client->key),
 			     .value = value_bytes(&value),
 			     .repeats = client->repeats++,
@@ -102,7 +117,7 @@ static void store_durably(struct client *client)
 
 static void work(struct client *client)
 {
-	uint64_t choice = client->only_reads ? 0 : roll(client->d->w, 20);
+	uint64_t choice = client->only_reads || client->shares ? 0 : roll(client->d->w, 20);
 
 	if (choice < 3) {
 		unlock_and_finish(client);
@@ -135,7 +150,7 @@ static void on_migrated(void *arg, UNUSED const struct ctdb_record *record)
 	struct client *client = arg;
 
 	if (!is_usable(client)) {
-		fail(client->d->w, "I9: node %u answers a call for key %u, which it does not own",
+		fail(client->d->w, "I9: node %u answers a call for key %u, which is not usable",
 		     client->d->node->pnn, client->key);
 	}
 	client_then(client, roll(client->d->w, 8) ? 0 : roll(client->d->w, 4), lock_record);
@@ -152,7 +167,7 @@ static void lock_record(struct client *client)
 		return;
 	}
 	if (is_usable(client)) {
-		history_read(client->d, client->key, slot_of(client)->value);
+		read_slot(client);
 		client_then(client, hold_ms(client), work);
 		return;
 	}
@@ -185,10 +200,11 @@ static void fetch(struct client *client)
 	if (!lock_or_retry(client, fetch)) {
 		return;
 	}
-	if (is_usable(client)) {
-		history_read(client->d, client->key, slot_of(client)->value);
+	if (is_readable(client)) {
+		read_slot(client);
 		unlock_and_finish(client);
 	} else {
+		client->shares = client->d->w->databases->lends && slot_of(client)->present;
 		unlock(client);
 		client_ask(client, ask_for_value);
 	}
@@ -300,8 +316,12 @@ void locker_begin(struct client *client)
 	/* The last keys are seldom used, and so lie through several views untouched. */
 	client->key = roll(w, 1 + roll(w, w->databases->key_count));
 	client->repeats = 0;
-	client->only_reads = false;
-	if (choice < 12) {
+	client->only_reads = client->shares = false;
+	if (w->databases->lends && roll(w, 2) == 0) {
+		client->task = "to share";
+		client->shares = true;
+		(choice < 8 ? lock_record : fetch)(client);
+	} else if (choice < 12) {
 		client->task = "to lock";
 		lock_record(client);
 	} else if (choice < 15) {

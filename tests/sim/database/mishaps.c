@@ -28,6 +28,10 @@ void databases_set_up(struct world *w)
 	all->chain_count = 1 + roll(w, roll(w, 8) ? 8 : MAX_CHAINS);
 	all->busy_percent = some_busy_percent(w);
 	all->loses_files = roll(w, 3) == 0;
+
+	/* In half of the seeds. It takes no roll, so the others replay as they have been noted. */
+	all->lends = w->seed % 4 == 1 || w->seed % 4 == 2;
+	all->has_old_nodes = all->lends && roll(w, 4) == 0;
 	all->history = history_new(w);
 	all->lineage = lineage_new(w);
 	all->sessions = sessions_new(w);

@@ -148,6 +148,7 @@ static int write_record(struct shelf *shelf, const struct ctdb_record *record)
 	uint32_t key = locked_key(self, record->key);
 	struct slot *slot = &self->slots[key];
 	bool fits = slot->present && value_of(slot->value).size >= record->value.size;
+	const struct slot before = *slot;
 	int ret = fits ? 0 : find_space(self, true);
 
 	if (ret == 0) {
@@ -155,7 +156,7 @@ static int write_record(struct shelf *shelf, const struct ctdb_record *record)
 		trace(w, "node %u shelves %u in key %u: rsn %" PRIu64 ", dmaster %d, flags %x",
 		      self->d->node->pnn, slot->value, key, slot->header.rsn,
 		      (int)slot->header.dmaster, slot->header.flags);
-		history_check_owners(w, key);
+		history_check_change(self->d, key, &before);
 	}
 	return ret;
 }
@@ -165,6 +166,7 @@ static int erase(struct shelf *shelf, struct bytes bytes)
 	struct sim_shelf *self = self_of(shelf);
 	uint32_t key = locked_key(self, bytes), pnn = self->d->node->pnn;
 	struct slot *slot = &self->slots[key];
+	const struct slot before = *slot;
 	int ret = slot->present ? find_space(self, false) : 0;
 
 	if (ret == 0) {
@@ -173,6 +175,7 @@ static int erase(struct shelf *shelf, struct bytes bytes)
 			history_vacuumed(self->d, key);
 		}
 		*slot = (struct slot){ 0 };
+		history_check_change(self->d, key, &before);
 	}
 	return ret;
 }
