@@ -1,4 +1,4 @@
-"""Migration, contention and commits, on three loopback TCP nodes."""
+"""Migration, contention, read-only copies and commits, on three loopback TCP nodes."""
 import json
 import subprocess
 import sys
@@ -31,6 +31,12 @@ WORKS = [
          [Row("Migration, median us", "p50_us", 1.3), Row("Migration, p99 us", "p99_us", None)]),
     writers(1000, "1,000 keys", 1.5),
     writers(1, "hot key", None),
+    Work(partial(load, "tour", 1),
+         [Row("Hot record, 1% writes, nodes in turn, per s", "per_s", 3.0, more_is_better=True)]),
+    Work(partial(load, "share", 1), [
+        Row("Hot record, 1% writes, 12 at once, per s", "per_s", None, more_is_better=True),
+        Row("Hot record, 1% writes, least % of a fair share", "least_percent", 3.0,
+            more_is_better=True)]),
     Work(partial(load, "commit", 100),
          [Row("Commit, median us", "p50_us", 2.0), Row("Commit, p99 us", "p99_us", None)]),
 ]

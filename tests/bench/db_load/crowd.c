@@ -23,6 +23,7 @@ typedef uint64_t member_fn(const struct order *order, struct database *db, size_
 static struct crowd {
 	pthread_barrier_t attached;
 	uint64_t start_ns;
+	uint64_t written; /* A count that the shared record has reached. */
 	uint64_t counts[MAX_NODES * WRITERS_PER_NODE];
 } * crowd;
 
@@ -40,13 +41,14 @@ static void share_crowd(size_t size)
 	pthread_barrier_init(&crowd->attached, &shared, size);
 }
 
-static void be_member(const struct order *order, member_fn *work, size_t index)
+static void be_member(const struct order *order, member_fn *work, bool shared, size_t index)
 {
+	const char *socket_path = order->sockets[index % order->node_count];
 	struct database *db;
 	uint64_t unset = 0;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	db = database_open(order->sockets[index % order->node_count], false);
+	db = shared ? database_open_shared(socket_path) : database_open(socket_path, false);
 	pthread_barrier_wait(&crowd->attached);
 	__atomic_compare_exchange_n(&crowd->start_ns, &unset, clock_now_ns(), false,
 				    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
@@ -56,7 +58,8 @@ static void be_member(const struct order *order, member_fn *work, size_t index)
 }
 
 /* Returns the sum of the members' counts, and how many that is per second. */
-static uint64_t run_crowd(const struct order *order, member_fn *work, size_t size, double *per_s)
+static uint64_t run_crowd(const struct order *order, member_fn *work, bool shared, size_t size,
+			  double *per_s)
 {
 	uint64_t total = 0;
 	int status;
@@ -69,7 +72,7 @@ static uint64_t run_crowd(const struct order *order, member_fn *work, size_t siz
 			err(1, "cannot fork");
 		}
 		if (pid == 0) {
-			be_member(order, work, i);
+			be_member(order, work, shared, i);
 		}
 	}
 	while (wait(&status) > 0) {
@@ -107,7 +110,7 @@ static uint64_t fill(const struct order *order, struct database *db, size_t inde
 void work_fill(const struct order *order)
 {
 	double per_s;
-	uint64_t total = run_crowd(order, fill, order->node_count, &per_s);
+	uint64_t total = run_crowd(order, fill, false, order->node_count, &per_s);
 
 	printf("{\"count\": %" PRIu64 ", \"per_s\": %.1f}\n", total, per_s);
 }
@@ -139,20 +142,54 @@ static uint64_t sum_records(const struct order *order)
 	return sum;
 }
 
+static void print_shares(size_t size, uint64_t total, double per_s)
+{
+	uint64_t least = UINT64_MAX;
+
+	for (size_t i = 0; i < size; i++) {
+		least = MIN(least, crowd->counts[i]);
+	}
+	printf("{\"count\": %" PRIu64 ", \"per_s\": %.1f, \"least_percent\": %g}\n", total, per_s,
+	       100.0 * (double)(least * size) / (double)total);
+}
+
 void work_write(const struct order *order)
 {
 	size_t writers = order->node_count * WRITERS_PER_NODE;
-	uint64_t before = sum_records(order), least = UINT64_MAX, total, found;
+	uint64_t before = sum_records(order), total, found;
 	double per_s;
 
-	total = run_crowd(order, write_records, writers, &per_s);
+	total = run_crowd(order, write_records, false, writers, &per_s);
 	found = sum_records(order) - before;
 	if (found != total) {
 		errx(1, "the records show %" PRIu64 " of %" PRIu64 " increments", found, total);
 	}
-	for (size_t i = 0; i < writers; i++) {
-		least = MIN(least, crowd->counts[i]);
-	}
-	printf("{\"count\": %" PRIu64 ", \"per_s\": %.1f, \"least_percent\": %g}\n", total, per_s,
-	       100.0 * (double)(least * writers) / (double)total);
+	print_shares(writers, total, per_s);
+}
+
+static uint64_t share_record(const struct order *order, struct database *db, UNUSED size_t index)
+{
+	const struct key key = { .family = getppid() };
+	uint64_t count = 0;
+
+	do {
+		while (++count % USES_PER_WRITE != 0) {
+			uint64_t written = __atomic_load_n(&crowd->written, __ATOMIC_ACQUIRE);
+
+			if (database_get(db, key) < written) {
+				errx(1, "a read has missed write %" PRIu64, written);
+			}
+		}
+		__atomic_store_n(&crowd->written, database_add(db, key, 1), __ATOMIC_RELEASE);
+	} while (clock_now_ns() < crowd->start_ns + order->duration_ns);
+	return count;
+}
+
+void work_share(const struct order *order)
+{
+	size_t size = order->node_count * WRITERS_PER_NODE;
+	double per_s;
+	uint64_t total = run_crowd(order, share_record, true, size, &per_s);
+
+	print_shares(size, total, per_s);
 }

@@ -40,9 +40,8 @@ static void open_file(struct database *db)
 	}
 }
 
-struct database *database_open(const char *socket_path, bool persistent)
+static struct database *attach(const char *socket_path, uint32_t opcode, const char *name)
 {
-	const char *name = persistent ? "bench_persistent.tdb" : "bench_volatile.tdb";
 	struct database *db = malloc(sizeof(*db));
 	struct reader in;
 
@@ -50,10 +49,24 @@ struct database *database_open(const char *socket_path, bool persistent)
 		errx(1, "out of memory");
 	}
 	session_open(&db->session, socket_path);
-	in = ask(db, persistent ? CTDB_CONTROL_DB_ATTACH_PERSISTENT : CTDB_CONTROL_DB_ATTACH,
-		 bytes_of(name, strlen(name) + 1));
+	in = ask(db, opcode, bytes_of(name, strlen(name) + 1));
 	db->id = read_u32(&in);
 	open_file(db);
+	return db;
+}
+
+struct database *database_open(const char *socket_path, bool persistent)
+{
+	return persistent ? attach(socket_path, CTDB_CONTROL_DB_ATTACH_PERSISTENT,
+				   "bench_persistent.tdb")
+			  : attach(socket_path, CTDB_CONTROL_DB_ATTACH, "bench_volatile.tdb");
+}
+
+struct database *database_open_shared(const char *socket_path)
+{
+	struct database *db = attach(socket_path, CTDB_CONTROL_DB_ATTACH, "bench_shared.tdb");
+
+	ask(db, CTDB_CONTROL_SET_DB_READONLY, bytes_of(&db->id, sizeof(db->id)));
 	return db;
 }
 
@@ -76,14 +89,14 @@ bool database_read(struct database *db, struct bytes key, struct stored *stored)
 	return tdb_parse_record(db->tdb, tdb_data_of(key.data, key.size), copy_stored, stored) == 0;
 }
 
-void database_call(struct database *db, struct key key)
+static void send_call(struct database *db, struct key key, uint32_t function, uint32_t flags)
 {
 	static uint32_t reqid;
 	const struct packet packet = {
 		.operation = CTDB_REQ_CALL,
 		.reqid = ++reqid,
-		.opcode = CTDB_CALL_NULL,
-		.flags = CTDB_CALL_IMMEDIATE_MIGRATION,
+		.opcode = function,
+		.flags = flags,
 		.db_id = db->id,
 		.key = bytes_of(&key, sizeof(key)),
 	};
@@ -91,7 +104,7 @@ void database_call(struct database *db, struct key key)
 	session_send(&db->session, &packet);
 }
 
-void database_await_call(struct database *db)
+static struct reader receive_reply(struct database *db)
 {
 	struct packet packet;
 
@@ -100,6 +113,32 @@ void database_await_call(struct database *db)
 		errx(1, "a call was answered with operation %u and status %d", packet.operation,
 		     packet.status);
 	}
+	return reader_of(packet.data);
+}
+
+void database_call(struct database *db, struct key key)
+{
+	send_call(db, key, CTDB_CALL_NULL, CTDB_CALL_IMMEDIATE_MIGRATION);
+}
+
+void database_await_call(struct database *db)
+{
+	receive_reply(db);
+}
+
+uint64_t database_get(struct database *db, struct key key)
+{
+	struct stored stored;
+	bool present = database_read(db, bytes_of(&key, sizeof(key)), &stored);
+	struct reader value;
+
+	if (present && (stored.header.dmaster == db->session.pnn ||
+			(stored.header.flags & CTDB_RECORD_RO_HAVE_READONLY))) {
+		return stored.value.count;
+	}
+	send_call(db, key, CTDB_CALL_FETCH, present ? CTDB_CALL_WANT_READONLY : 0);
+	value = receive_reply(db);
+	return read_u64(&value);
 }
 
 static void check(struct database *db, int result)

@@ -11,7 +11,8 @@ static const struct work {
 	void (*run)(const struct order *order);
 } works[] = {
 	{ "fill", work_fill },	     { "write", work_write },	{ "touch", work_touch },
-	{ "migrate", work_migrate }, { "commit", work_commit },
+	{ "migrate", work_migrate }, { "commit", work_commit }, { "share", work_share },
+	{ "tour", work_tour },
 };
 
 static bool parse_order(int argc, char **argv, struct order *order)
@@ -40,5 +41,6 @@ int main(int argc, char **argv)
 			return 0;
 		}
 	}
-	errx(2, "usage: db-load fill|write|touch|migrate|commit KEYS MILLISECONDS SOCKET...");
+	errx(2, "usage: db-load fill|write|touch|migrate|commit|share|tour KEYS MILLISECONDS "
+		"SOCKET...");
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define MAX_NODES 8
+#define USES_PER_WRITE 100
 
 struct order {
 	uint64_t keys;
@@ -18,6 +19,13 @@ void work_fill(const struct order *order);
 
 /* Several writers on each node add to random records; fails if the sum is wrong. */
 void work_write(const struct order *order);
+
+/*
+ * One record, of which every hundredth use is a write: by several processes on each node at once,
+ * or by one that goes to each node in turn. Both fail if a read is out of date.
+ */
+void work_share(const struct order *order);
+void work_tour(const struct order *order);
 
 /* Until the input ends, writes records of any owner and new ones at the first node. */
 void work_touch(const struct order *order);
