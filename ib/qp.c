@@ -67,8 +67,9 @@ static int register_buffers(struct ibw_qp *qp, TALLOC_CTX *memory,
 	return qp->mr == NULL ? pinning_error("register memory", options) : 0;
 }
 
-static int arm(struct ibw_qp *qp)
+int ibw_qp_arm(struct ibw_qp *qp)
 {
+	qp->armed = true;
 	errno = ibv_req_notify_cq(qp->cq, 0);
 	return errno != 0 ? ibw_error_errno("arm the completion queue") : 0;
 }
@@ -88,7 +89,8 @@ static int create_cq(struct ibw_qp *qp, const struct ibw_options *options)
 		return err;
 	}
 	qp->cq = ibv_create_cq(qp->id->verbs, depth, NULL, qp->channel, 0);
-	return qp->cq == NULL ? pinning_error("create a completion queue", options) : arm(qp);
+	return qp->cq == NULL ? pinning_error("create a completion queue", options)
+			      : ibw_qp_arm(qp);
 }
 
 /* No call tells how much a device can send inline, so ask for less until it agrees. */
@@ -202,5 +204,6 @@ int ibw_qp_take_event(struct ibw_qp *qp)
 		ibv_ack_cq_events(qp->cq, qp->unacknowledged_events);
 		qp->unacknowledged_events = 0;
 	}
-	return arm(qp);
+	qp->armed = false;
+	return 0;
 }

@@ -19,6 +19,7 @@ struct ibw_qp {
 	uint8_t *send_buffers;
 	uint32_t buffer_size;
 	uint32_t max_inline;
+	bool armed; /* The next completion brings an event. */
 	unsigned unacknowledged_events;
 };
 
@@ -38,7 +39,10 @@ void ibw_qp_abandon(struct ibw_qp *qp);
 uint8_t *ibw_qp_receive_buffer(const struct ibw_qp *qp, uint32_t index);
 int ibw_qp_post_receive(struct ibw_qp *qp, uint32_t index);
 
-/* Takes a completion event and arms the queue again. The caller then polls until it is empty. */
+/* No other event comes until the caller has armed the queue again. */
 int ibw_qp_take_event(struct ibw_qp *qp);
+
+/* Completions that are already there bring no event, so poll for them afterwards. */
+int ibw_qp_arm(struct ibw_qp *qp);
 
 int ibw_set_nonblocking(int fd);

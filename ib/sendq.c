@@ -258,18 +258,35 @@ static void dequeue(struct ibw_sendq *q, struct ibw_chunk *chunk)
 
 static void move_to_slot(struct ibw_sendq *q, struct ibw_chunk *overflow, struct ibw_chunk *slot)
 {
-	slot->used = MIN(overflow->used - overflow->moved, slot->capacity);
-	memcpy(slot->data, overflow->data + overflow->moved, slot->used);
-	overflow->moved += slot->used;
+	uint32_t size = MIN(overflow->used - overflow->moved, slot->capacity - slot->used);
+
+	memcpy(slot->data + slot->used, overflow->data + overflow->moved, size);
+	slot->used += size;
+	overflow->moved += size;
 	if (overflow->moved == overflow->used) {
 		dequeue(q, overflow);
 		recycle_if_unused(q, overflow);
 	}
 }
 
+static struct ibw_chunk *first_queued(struct ibw_sendq *q)
+{
+	return list_is_empty(&q->queue) ? NULL : chunk_of(q->queue.next);
+}
+
+/* What has to span frames anyway starts in the room that the previous buffer leaves. */
+static void fill_slot(struct ibw_sendq *q, struct ibw_chunk *overflow, struct ibw_chunk *slot)
+{
+	move_to_slot(q, overflow, slot);
+	overflow = first_queued(q);
+	if (overflow != NULL && overflow->used > slot->capacity) {
+		move_to_slot(q, overflow, slot);
+	}
+}
+
 struct ibw_chunk *ibw_sendq_next(struct ibw_sendq *q, bool even_empty)
 {
-	struct ibw_chunk *first = list_is_empty(&q->queue) ? NULL : chunk_of(q->queue.next);
+	struct ibw_chunk *first = first_queued(q);
 	struct ibw_chunk *slot;
 
 	if (first != NULL && first->is_slot) {
@@ -278,7 +295,7 @@ struct ibw_chunk *ibw_sendq_next(struct ibw_sendq *q, bool even_empty)
 	} else if (q->free_count > 0 && (first != NULL || even_empty)) {
 		slot = take_slot(q);
 		if (first != NULL) {
-			move_to_slot(q, first, slot);
+			fill_slot(q, first, slot);
 		}
 	} else {
 		return NULL;

@@ -215,13 +215,24 @@ static bool poll_batch(struct ibw_link *link)
 	return count == POLL_BATCH && link->phase != IBW_CLOSED;
 }
 
+/* Arming comes last: answers do not wait for it, and a busy queue raises no needless events. */
 bool ibw_transfer_poll(struct ibw_link *link)
 {
 	for (int i = 0; i < BATCHES_PER_TURN; i++) {
-		if (!poll_batch(link)) {
+		bool more = poll_batch(link);
+		int err;
+
+		ibw_transfer_flush(link);
+		if (more) {
+			continue;
+		}
+		if (link->phase == IBW_CLOSED || link->qp.armed) {
 			return true;
 		}
-		ibw_transfer_flush(link);
+		err = ibw_qp_arm(&link->qp);
+		if (err != 0) {
+			ibw_link_fail(link, err);
+		}
 	}
 	return false;
 }

@@ -6,7 +6,10 @@
 /* Posts every frame that credits and slots allow. It calls nothing back. */
 void ibw_transfer_flush(struct ibw_link *link);
 
-/* Takes completions and delivers messages. Returns false if its budget ran out first. */
+/*
+ * Takes completions, delivers messages and arms the completion queue. Returns false if its budget
+ * ran out first; then it must be called again, since no event may be due.
+ */
 bool ibw_transfer_poll(struct ibw_link *link);
 
 /* Delivers what has arrived on a link that is about to close. */

@@ -262,6 +262,30 @@ static void the_reader_refuses_a_long_message_at_its_first_slice(void **state)
 	assert_null(reader.buffer);
 }
 
+static void large_messages_share_frames_and_small_ones_stay_whole(void **state)
+{
+	static const uint32_t lengths[] = { 496, 496, 496, 240 };
+	struct pipeline *p = talloc_zero(*state, struct pipeline);
+	struct ibw_sendq_layout layout = { talloc_size(p, SLOTS * 256), SLOTS, 256, LIMIT };
+
+	assert_int_equal(ibw_sendq_init(&p->q, p, &layout), 0);
+	ibw_reader_init(&p->reader, p, IBW_MAX_MESSAGE);
+	for (; p->sent_count < 4; p->sent_count++) {
+		struct loan *loan = &p->sent[p->sent_count];
+
+		loan->length = lengths[p->sent_count];
+		assert_int_equal(ibw_sendq_lend(&p->q, loan->length, &loan->chunk, &p->stats), 0);
+		rig_fill(ibw_chunk_loan(loan->chunk), loan->content, loan->length);
+		assert_int_equal(ibw_sendq_commit(&p->q, loan->chunk, loan->length, &p->stats), 0);
+	}
+	while (post_one(p, false)) {
+		complete_one(p);
+	}
+	assert_int_equal(p->received, 4);
+	assert_int_equal(p->posted, 7 + 1);
+	assert_int_equal(p->in_flight[7 % SLOTS]->data[0], 240);
+}
+
 /* Each slice is an allocation of its own, so that ASan sees any read past it. */
 static void the_reader_survives_noise(void **state)
 {
@@ -304,6 +328,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_frame_without_credit_is_an_error),
 		rig_case(messages_keep_their_order_under_any_loans),
 		unit_case(the_reader_refuses_a_long_message_at_its_first_slice),
+		rig_case(large_messages_share_frames_and_small_ones_stay_whole),
 		unit_case(the_reader_survives_noise),
 	};
 
