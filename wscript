@@ -119,6 +119,8 @@ def build(bld: Any) -> None:
     library("bench", "tests/bench/samples.c tests/bench/session.c", "common")
     program("bench/load", "tests/bench/load.c", "bench")
     program("bench/db-load", "tests/bench/db_load/*.c", "bench")
+    program("bench/ibw-load", "tests/bench/ibw_load.c", "bench ibwrapper")
+    program("bench/rdma-port", "tests/bench/rdma_port.c", "libibverbs librdmacm")
     program("bench/placement", "tests/bench/placement.c", "server")
 
     library("sim", "tests/sim/**/*.c", "server")

@@ -2,10 +2,11 @@
 import argparse
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from tests.bench import (
-    addresses, clients, encryption, failover, growth, idle, memory, messages, placement, rdma_work,
-    records, stall, start, under_load)
+    addresses, clients, encryption, failover, growth, idle, memory, messages, placement, rdma_hosts,
+    rdma_speed, rdma_work, records, stall, start, under_load)
 from tests.bench.compare import Effort, NoSuchRow
 from tools.command import run_command
 
@@ -17,8 +18,9 @@ HOST_SUITES: Suites = {"messages": messages.run, "failover": failover.run, "star
                        "idle": idle.run, "load": under_load.run, "placement": placement.run,
                        "addresses": addresses.run, "encryption": encryption.run,
                        "clients": clients.run, **DATABASE_SUITES}
-RDMA_SUITES: Suites = {"rdma-work": rdma_work.run}
-ONLY_BY_NAME = ["load"]
+RDMA_SUITES = {"rdma-speed": rdma_speed.run, "rdma-work": rdma_work.run,
+               "rdma-verbs": rdma_speed.run_verbs}
+ONLY_BY_NAME = ["load", "rdma-verbs"]
 
 
 def run_suites(suites: list[Callable[[Effort], bool]], effort: Effort) -> bool:
@@ -34,6 +36,7 @@ def run_suites(suites: list[Callable[[Effort], bool]], effort: Effort) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__, allow_abbrev=False)
     parser.add_argument("--rdma", action="store_true", help="the RDMA suites, in the lab machine")
+    rdma_hosts.add_options(parser)
     parser.add_argument("--rounds", type=int, default=5, help="measurements of each figure (5)")
     parser.add_argument("--seconds", type=float, default=1, help="the length of each (1)")
     parser.add_argument("--minutes", type=float, default=Effort.minutes,
@@ -46,7 +49,9 @@ def main() -> int:
                         help=f"only these, of: {', '.join(HOST_SUITES)}; "
                              f"with --rdma: {', '.join(RDMA_SUITES)}")
     args = parser.parse_args()
-    suites = RDMA_SUITES if args.rdma else HOST_SUITES
+    hosts = rdma_hosts.chosen(parser, args)
+    rdma_suites: Suites = {name: partial(suite, hosts) for name, suite in RDMA_SUITES.items()}
+    suites = rdma_suites if args.rdma else HOST_SUITES
     if args.row or args.daemon:
         if args.rdma:
             parser.error("--row and --daemon do not go with --rdma")
