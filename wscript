@@ -117,7 +117,7 @@ def build(bld: Any) -> None:
     library("harness", "tests/harness/*.c", "client server popt jansson")
     program("bin/ctdb-harness", "tests/harness/main.c", "harness")
     library("bench", "tests/bench/samples.c tests/bench/session.c", "common")
-    program("bench/load", "tests/bench/load.c", "bench")
+    program("bench/load", "tests/bench/load.c tests/bench/floor.c", "bench")
     program("bench/db-load", "tests/bench/db_load/*.c", "bench")
     program("bench/ibw-load", "tests/bench/ibw_load.c", "bench ibwrapper")
     program("bench/rdma-port", "tests/bench/rdma_port.c", "libibverbs librdmacm")

@@ -12,7 +12,8 @@
 		ctdb iproute2 nftables spin procps samba samba-common-bin smbclient samba-testsuite
 		ethtool iptables)
 	FUZZ_PACKAGES=(clang libclang-rt-dev libcmocka-dev)
-	BENCH_PACKAGES=(ctdb iproute2 samba smbclient ethtool iptables)
+	BENCH_PACKAGES=(ctdb iproute2 samba samba-common-bin smbclient samba-testsuite ethtool
+		iptables)
 }
 
 as_root() {

@@ -3,10 +3,12 @@ import argparse
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from tests.bench import (
     addresses, clients, encryption, failover, growth, idle, memory, messages, placement, rdma_hosts,
-    rdma_speed, rdma_work, records, stall, start, under_load)
+    rdma_speed, rdma_work, records, samba, stall, start, under_load)
+from tests.bench.chart import draw
 from tests.bench.compare import Effort, NoSuchRow
 from tools.command import run_command
 
@@ -17,7 +19,7 @@ DATABASE_SUITES: Suites = {"records": records.run, "stall": stall.run, "memory":
 HOST_SUITES: Suites = {"messages": messages.run, "failover": failover.run, "start": start.run,
                        "idle": idle.run, "load": under_load.run, "placement": placement.run,
                        "addresses": addresses.run, "encryption": encryption.run,
-                       "clients": clients.run, **DATABASE_SUITES}
+                       "clients": clients.run, "samba": samba.run, **DATABASE_SUITES}
 RDMA_SUITES = {"rdma-speed": rdma_speed.run, "rdma-work": rdma_work.run,
                "rdma-verbs": rdma_speed.run_verbs}
 ONLY_BY_NAME = ["load", "rdma-verbs"]
@@ -45,6 +47,8 @@ def main() -> int:
                         help="of the database suites, only the rows with TEXT in their title")
     parser.add_argument("--daemon", choices=["ferry", "stock"],
                         help="the database suites, for this daemon alone")
+    parser.add_argument("--chart", type=Path, metavar="FILE",
+                        help="draw the ratios to stock into FILE, as SVG")
     parser.add_argument("suites", nargs="*", metavar="SUITE",
                         help=f"only these, of: {', '.join(HOST_SUITES)}; "
                              f"with --rdma: {', '.join(RDMA_SUITES)}")
@@ -65,7 +69,12 @@ def main() -> int:
     names = args.suites or [name for name in suites if name not in ONLY_BY_NAME]
     effort = Effort(args.rounds, args.seconds, args.minutes, args.row,
                     ferry=args.daemon != "stock", stock=args.daemon != "ferry")
-    return 0 if run_suites([suites[name] for name in names], effort) else 1
+    met = run_suites([suites[name] for name in names], effort)
+    if args.chart:
+        if not effort.bars:
+            raise RuntimeError("only messages, records and samba, beside stock, make a chart")
+        args.chart.write_text(draw(effort.bars))
+    return 0 if met else 1
 
 
 if __name__ == "__main__":

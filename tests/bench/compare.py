@@ -4,14 +4,19 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Generic, TypeVar
 
+from tests.bench.chart import Bar
 from tools.cluster import STOCK_CTDB, STOCK_CTDBD, Cluster, loopback_addresses
 from tools.command import SHORT_TMP
 
 Figures = Mapping[str, float]
+Subject = TypeVar("Subject")
+AGAINST_STOCK = ("Ferry", "Stock")
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class Effort:
     row: str = ""  # Only the rows with this in their title.
     ferry: bool = True
     stock: bool = True
+    bars: list[Bar] = field(default_factory=list)  # Gathers the rows for the chart.
 
     def wants(self, title: str) -> bool:
         return self.row.lower() in title.lower()
@@ -38,7 +44,7 @@ class Row:
     key: str
     target: float | None
     more_is_better: bool = False
-    floor: float | None = None  # Instead of a target: the least for Ferry's own figure.
+    least: float | None = None  # Instead of a target: the least for Ferry's own figure.
 
     def ratio(self, ferry: Sequence[float], stock: Sequence[float]) -> float:
         ratio = median(ferry) / median(stock)
@@ -48,20 +54,33 @@ class Row:
         if not self.goal(ferry, stock):
             return True
         if self.target is None:
-            return median(ferry) >= (self.floor or 0)
+            return median(ferry) >= (self.least or 0)
         return self.ratio(ferry, stock) >= self.target
 
     def goal(self, ferry: Sequence[float], stock: Sequence[float]) -> str:
         """Empty unless these figures can be judged."""
-        if self.floor is not None and ferry:
-            return f"{self.floor:g}"
+        if self.least is not None and ferry:
+            return f"{self.least:g}"
         return f"{round(self.target, 2)}x" if self.target is not None and ferry and stock else ""
 
 
+def tail(title: str) -> Row:
+    """The 99th percentile, which must not be worse than stock's."""
+    return Row(f"{title}, p99 us", "p99_us", 1.0)
+
+
 @dataclass(frozen=True)
-class Work:
-    measure: Callable[[Cluster, float], Figures]
+class Work(Generic[Subject]):
+    measure: Callable[[Subject, float], Figures]
     rows: Sequence[Row]
+    floor: Callable[[float], Figures] | None = None  # The same work through two bare relays.
+
+
+@dataclass
+class Values:
+    ferry: list[float] = field(default_factory=list)
+    stock: list[float] = field(default_factory=list)
+    floor: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -125,25 +144,44 @@ def judge(heading: str, rows: Sequence[Limited], digits: int = 0) -> bool:
     return all(row.is_met() for row in rows)
 
 
-def describe(row: Row, ferry: Sequence[float], stock: Sequence[float]) -> list[str]:
+def describe(row: Row, values: Values, has_floor: bool) -> list[str]:
+    ferry, stock = values.ferry, values.stock
     goal = row.goal(ferry, stock)
     return [row.title, with_spread(ferry), with_spread(stock),
+            *[with_spread(values.floor)] * has_floor,
             f"{row.ratio(ferry, stock):.2f}x" if ferry and stock else "",
             goal, verdict(row.is_met(ferry, stock)) if goal else ""]
 
 
-def compare(works: Sequence[Work], ferry: Cluster | None, stock: Cluster | None,
-            effort: Effort, names: tuple[str, str] = ("Ferry", "Stock")) -> bool:
-    """Prints the table, and returns whether every target is met."""
-    values: dict[Row, dict[Cluster | None, list[float]]] = {
-        row: {ferry: [], stock: []} for work in works for row in work.rows}
+def take_turns(works: Sequence[Work[Subject]], ferry: Subject | None, stock: Subject | None,
+               effort: Effort) -> dict[Row, Values]:
+    values = {row: Values() for work in works for row in work.rows}
     for number in range(effort.rounds):
         print(f"Round {number + 1} of {effort.rounds}", file=sys.stderr)
         for work in works:
-            for cluster in filter(None, (stock, ferry) if number % 2 else (ferry, stock)):
-                figures = work.measure(cluster, effort.seconds)
+            turns: list[tuple[str, Callable[[float], Figures]]] = [
+                (name, partial(work.measure, subject))
+                for name, subject in [("ferry", ferry), ("stock", stock)] if subject]
+            if work.floor:
+                turns.append(("floor", work.floor))
+            for name, measure in turns[::-1] if number % 2 else turns:
+                figures = measure(effort.seconds)
                 for row in work.rows:
-                    values[row][cluster].append(figures[row.key])
-    print_table([["Median (lowest to highest)", *names, "Better by", "Target", ""],
-                 *(describe(row, each[ferry], each[stock]) for row, each in values.items())])
-    return all(row.is_met(each[ferry], each[stock]) for row, each in values.items())
+                    getattr(values[row], name).append(figures[row.key])
+    return values
+
+
+def compare(works: Sequence[Work[Subject]], ferry: Subject | None, stock: Subject | None,
+            effort: Effort, names: tuple[str, str] = AGAINST_STOCK) -> bool:
+    """Prints the table, and returns whether every target is met."""
+    values = take_turns(works, ferry, stock, effort)
+    has_floor = any(work.floor for work in works)
+    print_table([
+        ["Median (lowest to highest)", *names, *["Floor"] * has_floor, "Better by", "Target", ""],
+        *(describe(row, each, has_floor) for row, each in values.items())])
+    effort.bars.extend(
+        Bar(row.title.rpartition(",")[0], row.ratio(each.ferry, each.stock), row.target,
+            row.ratio(each.floor, each.stock) if each.floor else None)
+        for row, each in values.items()
+        if names == AGAINST_STOCK and each.ferry and each.stock and row.target and row.target > 1)
+    return all(row.is_met(each.ferry, each.stock) for row, each in values.items())

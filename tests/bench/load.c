@@ -1,4 +1,4 @@
-/* Loads two nodes through their client sockets, and prints what it measured as JSON. */
+/* Loads two nodes through their client sockets, or the floor, and prints its figures as JSON. */
 #include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,6 +10,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/wire.h"
+#include "tests/bench/floor.h"
 #include "tests/bench/samples.h"
 #include "tests/bench/session.h"
 
@@ -17,10 +18,19 @@
 #define WINDOW_MESSAGES 8192
 #define WINDOW_BYTES (4 * MIB)
 
+/* Of a flood, one message in so many is timed on its way. */
+#define TIMED_ONE_IN 16
+
 static struct session near, far;
 static uint64_t srvid, size, duration_ns;
+static bool flooding;
 
-/* Test messages begin with their number. An empty message ends the test. */
+static bool is_timed(uint64_t number)
+{
+	return flooding && number % TIMED_ONE_IN == 0;
+}
+
+/* Test messages begin with their number and, if timed, the time. An empty message ends the test. */
 static void send_message(struct session *from, uint32_t pnn, uint64_t number, size_t bytes)
 {
 	static uint8_t data[SESSION_MAX_DATA];
@@ -30,8 +40,9 @@ static void send_message(struct session *from, uint32_t pnn, uint64_t number, si
 		.srvid = srvid,
 		.data = bytes_of(data, bytes),
 	};
+	const uint64_t head[] = { number, is_timed(number) ? clock_now_ns() : 0 };
 
-	memcpy(data, &number, sizeof(number));
+	memcpy(data, head, sizeof(head));
 	session_send(from, &packet);
 }
 
@@ -45,6 +56,9 @@ static bool receive_message(struct session *at, uint64_t number)
 	if (packet.operation != CTDB_REQ_MESSAGE ||
 	    (packet.data.size > 0 && (packet.data.size != size || read_u64(&in) != number))) {
 		errx(1, "message %" PRIu64 " is lost or damaged", number);
+	}
+	if (packet.data.size > 0 && is_timed(number)) {
+		samples_add(clock_now_ns() - read_u64(&in));
 	}
 	return packet.data.size > 0;
 }
@@ -92,6 +106,19 @@ static void exchange_control(UNUSED uint64_t number)
 static void measure_control(void)
 {
 	time_operations(exchange_control, duration_ns);
+}
+
+static void exchange_reflection(UNUSED uint64_t number)
+{
+	struct packet packet = { .operation = CTDB_REQ_CONTROL, .opcode = CTDB_CONTROL_GET_PNN };
+
+	session_send(&near, &packet);
+	session_receive(&near, &packet);
+}
+
+static void measure_reflection(void)
+{
+	time_operations(exchange_reflection, duration_ns);
 }
 
 static void exchange_message(uint64_t number)
@@ -142,10 +169,14 @@ static void await_quarter(int fd)
 /* Only what the receiver has reported counts, and the clock runs until it has reported all. */
 static void measure_flood(void)
 {
-	int partner = start_partner(sink);
-	uint64_t quarter = quarter_window(), sent = 0, received = 0, start_ns = clock_now_ns();
+	uint64_t quarter = quarter_window(), sent = 0, received = 0, start_ns;
 	double seconds;
+	int partner;
 
+	flooding = true;
+	samples_open();
+	partner = start_partner(sink);
+	start_ns = clock_now_ns();
 	do {
 		if (sent - received < 4 * quarter && clock_now_ns() < start_ns + duration_ns) {
 			for (uint64_t i = 0; i < quarter; i++) {
@@ -158,16 +189,18 @@ static void measure_flood(void)
 		seconds = (double)(clock_now_ns() - start_ns) / 1e9;
 	} while (received < sent || seconds * 1e9 < (double)duration_ns);
 	end_partner();
-	printf("{\"count\": %" PRIu64 ", \"per_s\": %.1f}\n", received, (double)received / seconds);
+	printf("{\"count\": %" PRIu64 ", \"per_s\": %.1f, ", received, (double)received / seconds);
+	samples_print();
 }
 
 static const struct work {
 	const char *name;
 	void (*measure)(void);
+	void (*measure_floor)(void);
 } works[] = {
-	{ "control", measure_control },
-	{ "round-trip", measure_round_trip },
-	{ "flood", measure_flood },
+	{ "control", measure_control, measure_reflection },
+	{ "round-trip", measure_round_trip, measure_round_trip },
+	{ "flood", measure_flood, measure_flood },
 };
 
 static const struct work *find_work(const char *name)
@@ -190,15 +223,20 @@ static void join(struct session *session, const char *socket_path)
 
 int main(int argc, char **argv)
 {
-	const struct work *work = argc == 6 ? find_work(argv[1]) : NULL;
+	const struct work *work = argc == 4 || argc == 6 ? find_work(argv[1]) : NULL;
 	uint64_t duration_ms;
 
 	if (work == NULL || !text_to_number(argv[2], SESSION_MAX_DATA, &size) ||
-	    size < sizeof(uint64_t) || !text_to_number(argv[3], UINT32_MAX, &duration_ms)) {
-		errx(2, "usage: load control|round-trip|flood BYTES MILLISECONDS SOCKET SOCKET\n"
-			"BYTES is 8 to 1048576");
+	    size < 2 * sizeof(uint64_t) || !text_to_number(argv[3], UINT32_MAX, &duration_ms)) {
+		errx(2, "usage: load control|round-trip|flood BYTES MILLISECONDS [SOCKET SOCKET]\n"
+			"BYTES is 16 to 1048576; without sockets it measures the floor");
 	}
 	duration_ns = duration_ms * 1000000;
+	if (argc == 4) {
+		floor_start(work->measure_floor == measure_reflection, &near.fd, &far.fd);
+		work->measure_floor();
+		return 0;
+	}
 	srvid = CTDB_SRVID_TEST_RANGE | getpid();
 	join(&near, argv[4]);
 	join(&far, argv[5]);

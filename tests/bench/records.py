@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack
 from functools import partial
 
-from tests.bench.compare import Effort, Figures, NoSuchRow, Row, Work, compare
+from tests.bench.compare import Effort, Figures, NoSuchRow, Row, Work, compare, tail
 from tests.bench.watch import FERRY, STOCK, Daemon, Setup, laid_out, start_healthy
 from tools.cluster import RELEASE, Cluster
 
@@ -19,17 +19,17 @@ def load(work: str, keys: int, cluster: Cluster, seconds: float = 0) -> Figures:
     return figures
 
 
-def writers(keys: int, name: str, target: float | None) -> Work:
+def writers(keys: int, name: str, target: float | None) -> Work[Cluster]:
     return Work(partial(load, "write", keys), [
         Row(f"12 writers, {name}, per s", "per_s", target, more_is_better=True),
         Row(f"12 writers, {name}, least % of a fair share", "least_percent", None,
-            more_is_better=True, floor=50)])
+            more_is_better=True, least=50)])
 
 
 WORKS = [
     Work(partial(load, "migrate", 100),
-         [Row("Migration, median us", "p50_us", 1.3), Row("Migration, p99 us", "p99_us", None)]),
-    writers(1000, "1,000 keys", 1.5),
+         [Row("Migration, median us", "p50_us", 1.8), tail("Migration")]),
+    writers(1000, "1,000 keys", 2.2),
     writers(1, "hot key", None),
     Work(partial(load, "tour", 1),
          [Row("Hot record, 1% writes, nodes in turn, per s", "per_s", 3.0, more_is_better=True)]),
@@ -38,7 +38,7 @@ WORKS = [
         Row("Hot record, 1% writes, least % of a fair share", "least_percent", 3.0,
             more_is_better=True)]),
     Work(partial(load, "commit", 100),
-         [Row("Commit, median us", "p50_us", 2.0), Row("Commit, p99 us", "p99_us", None)]),
+         [Row("Commit, median us", "p50_us", 3.0), tail("Commit")]),
 ]
 
 

@@ -4,6 +4,7 @@ import mmap
 import os
 import signal
 from contextlib import ExitStack
+from xml.etree import ElementTree
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.bench import (
     addresses, encryption, failover, growth, idle, memory, messages, placement, records, stall,
     under_load)
 from tests.bench.actors import actor, keep_core_busy
+from tests.bench.chart import draw
 from tests.bench.compare import Effort, Limited, Row, Work, compare, judge
 from tests.bench.watch import FERRY, Setup, agreed_generation, connected, laid_out, start_healthy
 from tools.cluster import wait_for
@@ -28,6 +30,23 @@ def test_the_load_is_what_the_daemon_counts(cluster, work, size):
     figures = messages.load(work, size, cluster, 0.05)
     assert 0 < figures["count"] <= handled() - before < figures["count"] + 20
     assert all(value > 0 for value in figures.values())
+    through_the_floor = messages.load(work, size, None, 0.05)
+    assert through_the_floor.keys() == figures.keys() and all(through_the_floor.values())
+
+
+def test_the_floor_is_shown_and_the_chart_is_drawn_to_scale(capsys):
+    effort = Effort(1, 1)
+    works = [Work(lambda value, seconds: {"x": value}, [Row("a < b, us", "x", 3)],
+                  floor=lambda seconds: {"x": 25}),
+             Work(lambda value, seconds: {"x": value ** 2}, [Row("c, us", "x", 3)])]
+    assert not compare(works, 50, 100, effort)
+    assert " ".join(capsys.readouterr().out.splitlines()[1].split()) == (
+        "a < b, us 50 100 25 2.00x 3x MISS")
+    chart = ElementTree.fromstring(draw(effort.bars))
+    _, short, long = chart.iterfind("{*}rect")
+    assert 2 * int(short.get("width")) == int(long.get("width"))
+    assert short.get("fill") != long.get("fill")
+    assert {"a < b", "2.00", "4.00"} <= {text.text for text in chart.iterfind("{*}text")}
 
 
 @pytest.mark.parametrize("more_is_better, target, ratio, verdict", [
@@ -50,8 +69,8 @@ def test_medians_are_taken_in_turns_and_judged(capsys, more_is_better, target, r
 @pytest.mark.parametrize("ferry, stock, shown", [
     (50, 100, "50 100 0.50x 50 PASS"), (49, 7, "49 7 7.00x 50 MISS"), (49, None, "49 50 MISS"),
     (None, 7, "7")])
-def test_a_floor_judges_ferry_alone(capsys, ferry, stock, shown):
-    work = Work(lambda value, seconds: {"x": value}, [Row("title", "x", None, True, floor=50)])
+def test_a_least_figure_judges_ferry_alone(capsys, ferry, stock, shown):
+    work = Work(lambda value, seconds: {"x": value}, [Row("title", "x", None, True, least=50)])
     assert compare([work], ferry, stock, Effort(1, 1)) != shown.endswith("MISS")
     assert " ".join(capsys.readouterr().out.splitlines()[1].split()) == f"title {shown}"
 
