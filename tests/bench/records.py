@@ -23,7 +23,8 @@ def writers(keys: int, name: str, target: float | None) -> Work[Cluster]:
     return Work(partial(load, "write", keys), [
         Row(f"12 writers, {name}, per s", "per_s", target, more_is_better=True),
         Row(f"12 writers, {name}, least % of a fair share", "least_percent", None,
-            more_is_better=True, least=50)])
+            more_is_better=True, least=50),
+        *([tail(f"12 writers, {name}")] if target else [])])
 
 
 WORKS = [
@@ -32,7 +33,8 @@ WORKS = [
     writers(1000, "1,000 keys", 2.2),
     writers(1, "hot key", None),
     Work(partial(load, "tour", 1),
-         [Row("Hot record, 1% writes, nodes in turn, per s", "per_s", 3.0, more_is_better=True)]),
+         [Row("Hot record, 1% writes, nodes in turn, per s", "per_s", 3.0, more_is_better=True),
+          tail("Hot record, a write and 99 reads, nodes in turn")]),
     Work(partial(load, "share", 1), [
         Row("Hot record, 1% writes, 12 at once, per s", "per_s", None, more_is_better=True),
         Row("Hot record, 1% writes, least % of a fair share", "least_percent", 3.0,

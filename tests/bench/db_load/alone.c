@@ -76,22 +76,28 @@ void work_migrate(const struct order *order)
 void work_tour(const struct order *order)
 {
 	const struct key key = own_key(0);
-	uint64_t start_ns, count = 0, writes = 0;
+	uint64_t start_ns, now_ns, count = 0, writes = 0;
 
 	for (node_count = 0; node_count < order->node_count; node_count++) {
 		nodes[node_count] = database_open_shared(order->sockets[node_count]);
 	}
-	start_ns = clock_now_ns();
+	samples_open();
+	start_ns = now_ns = clock_now_ns();
 	do {
+		uint64_t before_ns = now_ns;
+
 		database_add(nodes[writes++ % node_count], key, 1);
 		while (++count % USES_PER_WRITE != 0) {
 			if (database_get(nodes[count % node_count], key) != writes) {
 				errx(1, "a read has missed write %" PRIu64, writes);
 			}
 		}
-	} while (clock_now_ns() < start_ns + order->duration_ns);
-	printf("{\"count\": %" PRIu64 ", \"per_s\": %.1f}\n", count,
-	       (double)count * 1e9 / (double)(clock_now_ns() - start_ns));
+		now_ns = clock_now_ns();
+		samples_add(now_ns - before_ns); /* Of the write and the reads together. */
+	} while (now_ns < start_ns + order->duration_ns);
+	printf("{\"count\": %" PRIu64 ", \"per_s\": %.1f, ", count,
+	       (double)count * 1e9 / (double)(now_ns - start_ns));
+	samples_print();
 }
 
 static void commit(uint64_t number)

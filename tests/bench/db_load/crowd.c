@@ -13,9 +13,13 @@
 #include "common/clock.h"
 #include "tests/bench/db_load/database.h"
 #include "tests/bench/db_load/works.h"
+#include "tests/bench/samples.h"
 
 #define WRITERS_PER_NODE 4
 #define FILL_BATCH 256
+
+/* A prime, so that it keeps step with no pattern of the work. */
+#define TIMED_ONE_IN 7
 
 typedef uint64_t member_fn(const struct order *order, struct database *db, size_t index);
 
@@ -65,6 +69,7 @@ static uint64_t run_crowd(const struct order *order, member_fn *work, bool share
 	int status;
 
 	share_crowd(size);
+	samples_open();
 	for (size_t i = 0; i < size; i++) {
 		pid_t pid = fork();
 
@@ -117,12 +122,17 @@ void work_fill(const struct order *order)
 
 static uint64_t write_records(const struct order *order, struct database *db, size_t index)
 {
-	uint64_t seed = (uint64_t)index << 32, count = 0;
+	uint64_t seed = (uint64_t)index << 32, count = 0, now_ns = clock_now_ns();
 
 	do {
+		uint64_t before_ns = now_ns;
+
 		database_add(db, (struct key){ .number = hash_u64(seed + count) % order->keys }, 1);
-		count++;
-	} while (clock_now_ns() < crowd->start_ns + order->duration_ns);
+		now_ns = clock_now_ns();
+		if (count++ % TIMED_ONE_IN == 0) {
+			samples_add(now_ns - before_ns);
+		}
+	} while (now_ns < crowd->start_ns + order->duration_ns);
 	return count;
 }
 
@@ -149,8 +159,9 @@ static void print_shares(size_t size, uint64_t total, double per_s)
 	for (size_t i = 0; i < size; i++) {
 		least = MIN(least, crowd->counts[i]);
 	}
-	printf("{\"count\": %" PRIu64 ", \"per_s\": %.1f, \"least_percent\": %g}\n", total, per_s,
+	printf("{\"count\": %" PRIu64 ", \"per_s\": %.1f, \"least_percent\": %g, ", total, per_s,
 	       100.0 * (double)(least * size) / (double)total);
+	samples_print();
 }
 
 void work_write(const struct order *order)
@@ -170,9 +181,11 @@ void work_write(const struct order *order)
 static uint64_t share_record(const struct order *order, struct database *db, UNUSED size_t index)
 {
 	const struct key key = { .family = getppid() };
-	uint64_t count = 0;
+	uint64_t count = 0, now_ns = clock_now_ns();
 
 	do {
+		uint64_t before_ns = now_ns;
+
 		while (++count % USES_PER_WRITE != 0) {
 			uint64_t written = __atomic_load_n(&crowd->written, __ATOMIC_ACQUIRE);
 
@@ -181,7 +194,9 @@ static uint64_t share_record(const struct order *order, struct database *db, UNU
 			}
 		}
 		__atomic_store_n(&crowd->written, database_add(db, key, 1), __ATOMIC_RELEASE);
-	} while (clock_now_ns() < crowd->start_ns + order->duration_ns);
+		now_ns = clock_now_ns();
+		samples_add(now_ns - before_ns); /* Of the reads and the write together. */
+	} while (now_ns < crowd->start_ns + order->duration_ns);
 	return count;
 }
 
