@@ -36,8 +36,8 @@ WORKS = [
          [Row("Hot record, 1% writes, nodes in turn, per s", "per_s", 3.0, more_is_better=True),
           tail("Hot record, a write and 99 reads, nodes in turn")]),
     Work(partial(load, "share", 1), [
-        Row("Hot record, 1% writes, 12 at once, per s", "per_s", None, more_is_better=True),
-        Row("Hot record, 1% writes, least % of a fair share", "least_percent", 3.0,
+        Row("Hot record, 1% writes, 12 at once, per s", "per_s", 3.0, more_is_better=True),
+        Row("Hot record, 1% writes, least % of a fair share", "least_percent", None,
             more_is_better=True)]),
     Work(partial(load, "commit", 100),
          [Row("Commit, median us", "p50_us", 3.0), tail("Commit")]),
