@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from tests.bench import (
-    addresses, clients, encryption, failover, growth, idle, memory, messages, placement, rdma_hosts,
-    rdma_speed, rdma_work, records, samba, stall, start, under_load)
+    addresses, clients, encryption, failover, growth, idle, memory, messages, paths, placement,
+    rdma_hosts, rdma_speed, rdma_work, records, samba, stall, start, under_load)
 from tests.bench.chart import draw
 from tests.bench.compare import Effort, NoSuchRow
 from tools.command import run_command
@@ -19,7 +19,8 @@ DATABASE_SUITES: Suites = {"records": records.run, "stall": stall.run, "memory":
 HOST_SUITES: Suites = {"messages": messages.run, "failover": failover.run, "start": start.run,
                        "idle": idle.run, "load": under_load.run, "placement": placement.run,
                        "addresses": addresses.run, "encryption": encryption.run,
-                       "clients": clients.run, "samba": samba.run, **DATABASE_SUITES}
+                       "clients": clients.run, "samba": samba.run, "paths": paths.run,
+                       **DATABASE_SUITES}
 RDMA_SUITES = {"rdma-speed": rdma_speed.run, "rdma-work": rdma_work.run,
                "rdma-verbs": rdma_speed.run_verbs}
 ONLY_BY_NAME = ["load", "rdma-verbs"]

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.bench import (
-    addresses, encryption, failover, growth, idle, memory, messages, placement, records, stall,
-    under_load)
+    addresses, encryption, failover, growth, idle, memory, messages, paths, placement, records,
+    stall, under_load)
 from tests.bench.actors import actor, keep_core_busy
 from tests.bench.chart import draw
 from tests.bench.compare import Effort, Limited, Row, Work, compare, judge
@@ -102,6 +102,11 @@ def test_a_failover_is_seen_to_end(fault):
 def test_an_smb_client_is_seen_to_be_served_again(fault):
     case = failover.Case(fault, leader=True, setup=Setup(lock=True, timeout="1s"))
     assert addresses.measure(case, FERRY) < math.inf
+
+
+@pytest.mark.root
+def test_a_wait_includes_the_rounds_that_find_a_path_silent():
+    assert paths.measure(Setup(count=2)) > 200
 
 
 def test_each_work_on_records_gives_its_figures(cluster):

@@ -2,6 +2,8 @@
 from tests.support.commands import output
 from tools.cluster import wait_for
 
+SPARE = ["203.0.113.1", "203.0.113.2"]
+
 
 def paths(node):
     heading, *rows = (line.split("|")[1:-1] for line in output(node, "-X", "links").splitlines())
@@ -21,6 +23,13 @@ def wait_active(nodes, index):
 def wait_whole(nodes):
     for node in nodes:
         wait_for(f"all paths of node {node.pnn}", lambda: not {"down", "silent"} & set(states(node)))
+
+
+def lay_spare_network(network):
+    network.add_bridge("spare")
+    for host, address in enumerate(SPARE):
+        network.plug(host, "eth1", "spare", f"spare{host}", address)
+    return SPARE
 
 
 def add_addresses(cluster, further):

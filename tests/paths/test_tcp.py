@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.paths.links import (
-    add_addresses, assert_undisturbed, paths, states, wait_active, wait_whole)
+    SPARE, add_addresses, assert_undisturbed, lay_spare_network, paths, states, wait_active,
+    wait_whole)
 from tests.support import releases
 from tests.support.commands import output
 from tests.support.flood import Flood
@@ -16,18 +17,13 @@ from tests.support.network import run
 from tests.support.protocol import Control
 from tools.cluster import wait_for
 
-SPARE = ["203.0.113.1", "203.0.113.2"]
-
 pytestmark = pytest.mark.root
 
 
 @pytest.fixture
 def twins(make_wired, brief):
     cluster, network = make_wired(2, timeout=brief)
-    network.add_bridge("spare")
-    for host, address in enumerate(SPARE):
-        network.plug(host, "eth1", "spare", f"spare{host}", address)
-    add_addresses(cluster, SPARE)
+    add_addresses(cluster, lay_spare_network(network))
     return cluster, network
 
 
