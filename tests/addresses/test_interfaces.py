@@ -29,8 +29,13 @@ def test_addresses_that_are_removed_or_added_by_hand_are_put_right(make_site):
 def test_addresses_leave_a_dead_link_for_another_and_then_for_another_node(make_site):
     site = make_site(ifaces=("pub0", "pub1"), tunables=WATCHFUL)
     (site[0].base / "script.options").write_text("CTDB_PARTIALLY_ONLINE_INTERFACES=yes\n")
-    held = site.start().held_by(0)
-    site.wait_served(site.everyone)
+    # What is left to the first healthy node may all be on one link, so it takes its share afresh.
+    site.start()[0].ctdb("disable").check_returncode()
+    site.wait_placed({1, 2})
+    site[0].ctdb("enable").check_returncode()
+    site[0].ctdb("ipreallocate").check_returncode()
+    site.wait_moved(site.everyone)
+    held = site.held_by(0)
 
     def on(iface):
         listing = site.network.ip(0, f"address show {iface}")
