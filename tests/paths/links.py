@@ -22,7 +22,7 @@ def wait_active(nodes, index):
 
 def wait_whole(nodes):
     for node in nodes:
-        wait_for(f"all paths of node {node.pnn}", lambda: not {"down", "silent"} & set(states(node)))
+        wait_for(f"node {node.pnn}'s paths", lambda: not {"down", "silent"} & set(states(node)))
 
 
 def lay_spare_network(network):
