@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
-WIDTH, LABELS, MARGIN, ROW = 760, 250, 60, 28
+WIDTH, LABELS, MARGIN, ROW = 780, 270, 60, 28
 MET, MISSED, INK, FAINT = "#2b7bba", "#d98c1f", "#222", "#ccc"
 LONGEST = 6  # A longer bar is cut, and its figure tells the rest.
 
