@@ -27,19 +27,13 @@ ONLY_BY_NAME = ["load", "rdma-verbs"]
 TOLERABLE_THEFT = 0.05
 
 
-def core_ticks() -> tuple[int, int]:
-    """In all, and those in which the host of a virtual machine ran something else."""
-    ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
-    return sum(ticks), ticks[-1]
-
-
 def run_suites(suites: list[Callable[[Effort], bool]], effort: Effort) -> bool:
     met = []
     for suite in suites:
-        before = core_ticks()
+        before = under_load.core_ticks()
         with suppress(NoSuchRow):
             met.append(suite(effort))
-        total, stolen = (now - then for now, then in zip(core_ticks(), before))
+        total, _, stolen = (now - then for now, then in zip(under_load.core_ticks(), before))
         if stolen > TOLERABLE_THEFT * total:
             print(f"The host has withheld the cores for {stolen / total:.0%} of that time.")
     if not met:

@@ -58,9 +58,10 @@ class Witness:
                 "Clients fenced": sum(map(was_fenced, self.guarded))}
 
 
-def idle_and_all_ticks() -> tuple[int, int]:
+def core_ticks() -> tuple[int, int, int]:
+    """In all, idle, and those in which the host of a virtual machine ran something else."""
     ticks = [int(field) for field in Path("/proc/stat").read_text().split()[1:9]]
-    return ticks[3] + ticks[4], sum(ticks)
+    return sum(ticks), ticks[3] + ticks[4], ticks[7]
 
 
 def watch_under_load(witnesses: list[Witness], seconds: float) -> float:
@@ -70,13 +71,13 @@ def watch_under_load(witnesses: list[Witness], seconds: float) -> float:
             stack.enter_context(actor(keep_disk_busy, DISK_TMP))
         for _ in range(SPINNERS_PER_CORE * len(os.sched_getaffinity(0))):
             stack.enter_context(actor(keep_core_busy))
-        idle_before, all_before = idle_and_all_ticks()
+        all_before, idle_before, _ = core_ticks()
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             time.sleep(LOOK_EVERY_S)
             for witness in witnesses:
                 witness.look()
-        idle_after, all_after = idle_and_all_ticks()
+        all_after, idle_after, _ = core_ticks()
     return 100 - 100 * (idle_after - idle_before) / max(all_after - all_before, 1)
 
 

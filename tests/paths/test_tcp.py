@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.limits.rig import descriptors
 from tests.paths.links import (
     SPARE, add_addresses, assert_undisturbed, lay_spare_network, paths, states, wait_active,
     wait_whole)
@@ -161,8 +162,8 @@ def test_hundreds_of_flaps_leave_nothing_behind(twins, connect):
         return [struct.unpack_from("4xI", data, at)[0] for at in range(8, len(data), size)]
 
     def holdings():
-        return [(len(os.listdir(f"/proc/{node.process.pid}/fd")),
-                 client.counters(node.pnn)["memory_used"]) for node in cluster.nodes]
+        return [(descriptors(node), client.counters(node.pnn)["memory_used"])
+                for node in cluster.nodes]
 
     def flap(count):
         with Flood(cluster.nodes):
