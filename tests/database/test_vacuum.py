@@ -62,15 +62,13 @@ def test_record_that_is_written_again_during_the_run_stays(common, dbs, attach):
     assert dbs[1].read(KEYS[0]) == b"new"
 
 
-def test_tombstone_outlasts_a_copy_that_cannot_be_removed_yet(common, dbs, attach):
+def test_tombstone_outlasts_a_copy_that_cannot_be_removed_yet(dbs):
     spread_and_delete(dbs)
-    owner, = attach([common[2]])
     dbs[0].tdb.lock(KEYS[0])
-    running = dbs[2].begin.vacuum()
-    wait_for("the other keys to go", lambda: len(owner.dump()) <= 1)
-    assert owner.local(KEYS[0]).value == b""
+    # No looking during the run: it skips a chain that a reader has locked.
+    dbs[2].vacuum()
+    assert {key: record.value for key, record in dbs[2].dump().items()} == {KEYS[0]: b""}
     dbs[0].tdb.unlock(KEYS[0])
-    running.result()
     vacuum(dbs, full=True)
     assert keys(dbs) == [set()] * 3
 
