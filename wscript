@@ -10,14 +10,14 @@ top = "."
 out = "build"
 
 PACKAGES = ["talloc", "tevent", "tdb", "libibverbs", "librdmacm", "popt", "jansson", "gnutls",
-            "nettle", "libmnl"]
+            "nettle", "libmnl", "libmicrohttpd", "libsystemd", "ncursesw"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wshadow", "-Wformat=2", "-Wvla",
             "-Wstrict-prototypes", "-Wmissing-prototypes"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 # tests/fuzz/daemon stands in for these, and no target needs the rest.
 NOT_FUZZED = """common/clock.c common/random.c common/timer.c common/unix_socket.c common/acceptor.c
-    server/main.c server/process.c server/spin.c server/link/tcp.c server/link/ib.c
+    server/main.c server/service/process.c server/service/spin.c server/link/tcp.c server/link/ib.c
     server/membership/store.c server/membership/child.c server/membership/channel.c
     server/membership/guard/* server/membership/keeper/* server/database/clerk/*"""
 
@@ -112,8 +112,8 @@ def build(bld: Any) -> None:
     library("common", "common/*.c", "talloc tevent tdb nettle libmnl")
     library("client", "client/*.c", "common")
     library("server", "server/**/*.c", "common ibwrapper gnutls libmnl")
-    program("bin/ctdbd", "server/main.c", "server popt")
-    program("bin/ctdb", "client/cli/*.c", "client popt jansson")
+    program("bin/ctdbd", "server/main.c", "server popt libmicrohttpd libsystemd")
+    program("bin/ctdb", "client/cli/**/*.c", "client popt jansson ncursesw")
     library("harness", "tests/harness/*.c", "client server popt jansson")
     program("bin/ctdb-harness", "tests/harness/main.c", "harness")
     library("bench", "tests/bench/samples.c tests/bench/session.c", "common")

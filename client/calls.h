@@ -68,6 +68,10 @@ int ctdb_get_links(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t nod
 int ctdb_get_lock_waits(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node,
 			struct lock_waits **list, struct error *error);
 
+/* In Prometheus's text format. */
+int ctdb_get_metrics(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node, char **text,
+		     struct error *error);
+
 /* Whether the process is a client of that node. One that cannot be reached has no clients. */
 int ctdb_process_exists(struct ctdb_client *client, uint32_t node, pid_t pid, bool *exists,
 			struct error *error);

@@ -56,3 +56,17 @@ int ctdb_get_links(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t nod
 
 	return ctdb_call_run(client, node, &call, error);
 }
+
+int ctdb_get_metrics(TALLOC_CTX *mem_ctx, struct ctdb_client *client, uint32_t node, char **text,
+		     struct error *error)
+{
+	struct call call = {
+		.purpose = "get the metrics",
+		.opcode = CTDB_CONTROL_GET_METRICS,
+		.output = text,
+		.decode = ctdb_call_decode_lines,
+		.mem_ctx = mem_ctx,
+	};
+
+	return ctdb_call_run(client, node, &call, error);
+}

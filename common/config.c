@@ -42,6 +42,7 @@ const struct option config_options[] = {
 	{ "limits", "packet size", &kind_packet_size, FIELD(limits.packet_size), SCOPE_OWN, NULL },
 	{ "limits", "client queue", &kind_size, FIELD(limits.client_queue), SCOPE_OWN, NULL },
 	{ "limits", "restore size", &kind_size, FIELD(limits.restore_size), SCOPE_OWN, NULL },
+	{ "monitoring", "http listen", &kind_listener, FIELD(http_listen), SCOPE_OWN, NULL },
 	{ "legacy", "realtime scheduling", &kind_bool, FIELD(realtime_scheduling), SCOPE_OWN,
 	  NULL },
 	{ "legacy", "lmaster capability", &kind_bool, FIELD(lmaster_capability), SCOPE_OWN, NULL },

@@ -63,6 +63,9 @@ struct config {
 
 	struct limits limits;
 
+	/* [monitoring] */
+	const struct host *http_listen; /* NULL unless set. It has an address and a port. */
+
 	/* [legacy] */
 	bool realtime_scheduling;
 	bool lmaster_capability;

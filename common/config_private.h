@@ -18,7 +18,7 @@ struct kind {
 
 extern const struct kind kind_bool, kind_number, kind_positive, kind_timeout, kind_level, kind_host,
 	kind_links, kind_location, kind_directory, kind_source, kind_absolute, kind_text,
-	kind_script, kind_size, kind_packet_size;
+	kind_script, kind_size, kind_packet_size, kind_listener;
 
 struct option {
 	const char *section;
@@ -34,7 +34,7 @@ struct option {
 	const char *vital;
 };
 
-#define OPTION_COUNT 31
+#define OPTION_COUNT 32
 extern const struct option config_options[OPTION_COUNT];
 
 /* Unknown keys that may stand for an option: the first for each. */

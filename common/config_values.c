@@ -236,6 +236,26 @@ static char *show_host(TALLOC_CTX *mem_ctx, const void *field)
 
 const struct kind kind_host = { parse_host, show_host, NULL };
 
+static const char *parse_listener(struct config *config, char *value, void *field)
+{
+	const struct host **stored = field;
+	char on_loopback[sizeof("127.0.0.1:65535")];
+	uint32_t port;
+
+	if (text_to_decimal(value, UINT16_MAX, &port)) {
+		snprintf(on_loopback, sizeof(on_loopback), "127.0.0.1:%hu", (uint16_t)port);
+		value = on_loopback;
+	}
+	if (parse_host(config, value, field) != NULL || (*stored)->name[0] != '\0' ||
+	    address_port(&(*stored)->address) == 0) {
+		*stored = NULL;
+		return "a port, for the loopback address; or ADDRESS:PORT or [IPV6]:PORT";
+	}
+	return NULL;
+}
+
+const struct kind kind_listener = { parse_listener, show_host, NULL };
+
 static const char *parse_links(UNUSED struct config *config, char *value, void *field)
 {
 	const char *expected = "tcp, ib, or both in order of preference";

@@ -44,3 +44,13 @@ int path_reports_decode(TALLOC_CTX *mem_ctx, struct bytes bytes, struct path_rep
 	}
 	return 0;
 }
+
+const char *path_state_name(uint32_t state)
+{
+	static const char *const names[PATH_STATES] = {
+		[PATH_DOWN] = "down",	      [PATH_ACTIVE] = "active", [PATH_STANDBY] = "standby",
+		[PATH_ON_TRIAL] = "on-trial", [PATH_SILENT] = "silent",
+	};
+
+	return state < PATH_STATES ? names[state] : "other";
+}

@@ -13,6 +13,9 @@ enum path_state {
 	PATH_STATES,
 };
 
+/* "other" for one of a later release. */
+const char *path_state_name(uint32_t state);
+
 /* A later release may append to it. */
 struct path_report {
 	uint32_t pnn;

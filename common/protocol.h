@@ -145,6 +145,7 @@ enum ctdb_control {
 	CTDB_CONTROL_GET_LINKS = 1006,
 	CTDB_CONTROL_RELOAD_KEYS = 1007,     /* u32 1 to force it; the ids of the keys, as text. */
 	CTDB_CONTROL_GET_KEY_WARNING = 1008, /* Why the links are unprotected, or nothing. */
+	CTDB_CONTROL_GET_METRICS = 1009,     /* In Prometheus's text format. */
 };
 
 /* The functions of a call. */

@@ -6,9 +6,18 @@
 #include "common/log.h"
 #include "common/util.h"
 
-static bool sets_the_same(const char *a, const char *b)
+/* A service that a script starts must not speak to the service manager in the daemon's name. */
+static bool is_passed_on(const char *setting)
 {
-	return strncmp(a, b, strcspn(b, "=") + 1) == 0;
+	static const char *const withheld[] = { "CTDB_BASE=", "CTDB_LOGGING=", "CTDB_DEBUGLEVEL=",
+						"NOTIFY_SOCKET=", "WATCHDOG_" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(withheld); i++) {
+		if (strncmp(setting, withheld[i], strlen(withheld[i])) == 0) {
+			return false;
+		}
+	}
+	return true;
 }
 
 const char **script_environment(TALLOC_CTX *mem_ctx, const struct paths *paths,
@@ -33,8 +42,7 @@ const char **script_environment(TALLOC_CTX *mem_ctx, const struct paths *paths,
 	}
 	memcpy(all, ours, sizeof(ours));
 	for (size_t i = 0; i < inherited; i++) {
-		if (!sets_the_same(environ[i], ours[0]) && !sets_the_same(environ[i], ours[1]) &&
-		    !sets_the_same(environ[i], ours[2])) {
+		if (is_passed_on(environ[i])) {
 			all[count++] = environ[i];
 		}
 	}

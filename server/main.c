@@ -13,16 +13,18 @@
 #include "server/database/clerk/clerk.h"
 #include "server/failover/life.h"
 #include "server/membership/child.h"
-#include "server/process.h"
-#include "server/spin.h"
+#include "server/service/http.h"
+#include "server/service/process.h"
+#include "server/service/spin.h"
+#include "server/service/systemd.h"
 
 /* The longest that a shutdown waits for the other nodes to take over. */
 #define SETTLE_MS 6000
 #define SETTLE_STEP_MS 2
 
 struct daemon {
-	bool interactive;
-	int ready_fd; /* -1 unless the process that has started us waits. */
+	int interactive, foreground; /* popt sets ints. */
+	int ready_fd;		     /* -1 unless the process that has started us waits. */
 	struct paths *paths;
 	struct config *config;
 	struct node_list *nodes;
@@ -40,6 +42,7 @@ struct daemon {
 	struct databases *databases;
 	struct failover *failover;
 	struct clients *clients;
+	struct http *http;
 
 	struct timer *settling;
 	uint64_t settle_by_ms;
@@ -47,13 +50,16 @@ struct daemon {
 	struct error fatal;
 };
 
-static bool parse_options(int argc, const char **argv, bool *interactive)
+static bool parse_options(struct daemon *d, int argc, const char **argv)
 {
-	int flag = 0, ret;
-	const struct poptOption options[] = { { "interactive", 'i', POPT_ARG_NONE, &flag, 0,
-						"stay in the foreground and log to standard error",
-						NULL },
-					      POPT_AUTOHELP POPT_TABLEEND };
+	const struct poptOption options[] = {
+		{ "foreground", 'f', POPT_ARG_NONE, &d->foreground, 0,
+		  "stay in the foreground, as under a service manager", NULL },
+		{ "interactive", 'i', POPT_ARG_NONE, &d->interactive, 0,
+		  "the same, and log to standard error", NULL },
+		POPT_AUTOHELP POPT_TABLEEND,
+	};
+	int ret;
 	poptContext popt = poptGetContext(NULL, argc, argv, options, 0);
 	bool valid = (ret = poptGetNextOpt(popt)) == -1 && poptPeekArg(popt) == NULL;
 
@@ -64,7 +70,6 @@ static bool parse_options(int argc, const char **argv, bool *interactive)
 		poptPrintUsage(popt, stderr, 0);
 	}
 	poptFreeContext(popt);
-	*interactive = flag != 0;
 	return valid;
 }
 
@@ -103,6 +108,12 @@ static void serve(void *arg)
 	}
 }
 
+static void on_initialised(void *arg)
+{
+	serve(arg);
+	systemd_ready();
+}
+
 static void on_settling(void *arg)
 {
 	struct daemon *d = arg;
@@ -127,6 +138,7 @@ static void shut_down(void *arg, const char *reason)
 
 	if (life_state(d->failover->life) != CTDB_RUNSTATE_SHUTDOWN) {
 		log_notice("Shutting down: %s", reason);
+		systemd_stopping();
 		serve(d); /* The scripts may call the daemon. */
 		life_end(d->failover->life);
 	}
@@ -252,7 +264,7 @@ static int start_failover(struct daemon *d, struct error *error)
 		.links = d->links,
 		.members = d->members,
 		.databases = d->databases,
-		.initialised = serve,
+		.initialised = on_initialised,
 		.finished = leave,
 		.give_up = give_up,
 		.tell = tell_clients,
@@ -283,19 +295,36 @@ static int start_clients(struct daemon *d, struct error *error)
 	return clients_new(d, d->paths->socket, &settings, &d->clients, error);
 }
 
+static int start_monitoring(struct daemon *d, struct error *error)
+{
+	const struct host *listener = d->config->http_listen;
+	const struct http_settings settings = {
+		.timers = d->timers,
+		.address = listener != NULL ? &listener->address : NULL,
+		.failover = d->failover,
+		.clients = d->clients,
+	};
+
+	if (systemd_new(d->failover, d->timers, d->failover) == NULL) {
+		return error_no_memory(error);
+	}
+	return listener != NULL ? http_new(d, &settings, &d->http, error) : 0;
+}
+
 static int run(struct daemon *d, struct error *error)
 {
 	int ret = read_files(d, error);
 	uint32_t pnn;
 
 	d->ready_fd = -1;
-	if (ret == 0 && !d->interactive) {
+	if (ret == 0 && !d->interactive && !d->foreground) {
 		ret = process_detach(&d->ready_fd, error);
 	}
 	if (ret != 0 || (ret = prepare_process(d, error)) != 0 ||
 	    (ret = load_keys(d, error)) != 0 || (ret = start_links(d, error)) != 0 ||
 	    (ret = start_members(d, error)) != 0 || (ret = start_databases(d, error)) != 0 ||
-	    (ret = start_failover(d, error)) != 0 || (ret = start_clients(d, error)) != 0) {
+	    (ret = start_failover(d, error)) != 0 || (ret = start_clients(d, error)) != 0 ||
+	    (ret = start_monitoring(d, error)) != 0) {
 		return ret;
 	}
 	pnn = links_self(d->links);
@@ -321,7 +350,7 @@ int main(int argc, const char **argv)
 		return ret;
 	}
 	d = talloc_zero(NULL, struct daemon);
-	if (d == NULL || !parse_options(argc, argv, &d->interactive)) {
+	if (d == NULL || !parse_options(d, argc, argv)) {
 		talloc_free(d);
 		return 1;
 	}
@@ -333,6 +362,7 @@ int main(int argc, const char **argv)
 		}
 	}
 	/* Before the clients see their connections close, make way for the next daemon. */
+	talloc_free(d->http);
 	if (d->links != NULL) {
 		links_close(d->links);
 	}

@@ -5,7 +5,7 @@
 {
 	BUILD_PACKAGES=(gcc libc6-dev pkg-config python3 libtalloc-dev libtevent-dev libibverbs-dev
 		librdmacm-dev ibverbs-providers libpopt-dev libjansson-dev libgnutls28-dev libtdb-dev
-		nettle-dev libmnl-dev)
+		nettle-dev libmnl-dev libmicrohttpd-dev libsystemd-dev libncurses-dev)
 	LAB_PACKAGES=(qemu-system-x86 busybox-static cpio kmod iproute2 xz-utils zstd perftest)
 	LINT_PACKAGES=(clang-format clang-tidy flake8 mypy shellcheck git libcmocka-dev)
 	TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-timeout python3-pytest-xdist

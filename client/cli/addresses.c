@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "client/calls_addresses.h"
+#include "client/cli/json.h"
 #include "client/cli/output.h"
 #include "common/public_addresses.h"
 #include "common/text.h"
@@ -132,8 +133,35 @@ static void print_ip_line(const struct cli *cli, const struct ctdb_public_ip *ip
 	putchar('\n');
 }
 
-/* With `all`, the interfaces are the holder's. */
-static int print_ip(struct cli *cli, const struct ctdb_public_ip *ip, bool all)
+static json_t *json_of_ifaces(const struct ctdb_iface *ifaces, uint32_t count)
+{
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; i < count; i++) {
+		list = with_item(list,
+				 json_pack("{s:o, s:b, s:o}", "name", json_of_text(ifaces[i].name),
+					   "up", ifaces[i].link_up, "address_count",
+					   json_of_number(ifaces[i].address_count)));
+	}
+	return list;
+}
+
+static json_t *json_of_ip(const struct ctdb_public_ip *ip, const struct ctdb_ip_info *info)
+{
+	json_t *object = json_pack("{s:s, s:o}", "address", address_host(&ip->address).text,
+				   "holder", json_of_pnn(ip->pnn));
+
+	if (info == NULL) {
+		return object;
+	}
+	object = with_member(
+		object, "active_interface",
+		json_of_text(info->active < info->count ? info->ifaces[info->active].name : NULL));
+	return with_member(object, "interfaces", json_of_ifaces(info->ifaces, info->count));
+}
+
+/* With `all`, the interfaces are the holder's. With -j, it goes to `*list`. */
+static int print_ip(struct cli *cli, const struct ctdb_public_ip *ip, bool all, json_t **list)
 {
 	uint32_t asked = all ? ip->pnn : cli->node;
 	struct ctdb_ip_info *info = NULL;
@@ -146,13 +174,31 @@ static int print_ip(struct cli *cli, const struct ctdb_public_ip *ip, bool all)
 			return ret;
 		}
 	}
-	if (cli->options.machine_readable) {
+	if (cli->options.json) {
+		*list = with_item(*list, json_of_ip(ip, info));
+	} else if (cli->options.machine_readable) {
 		print_ip_row(cli, ip, info);
 	} else {
 		print_ip_line(cli, ip, info);
 	}
 	talloc_free(info);
 	return 0;
+}
+
+static int print_ips(struct cli *cli, const struct ctdb_public_ip *ips, bool all)
+{
+	json_auto_t *list = json_array();
+	int ret = 0;
+
+	if (!cli->options.json) {
+		print_ip_titles(cli, all);
+	}
+	for (size_t i = 0; ret == 0 && i < talloc_array_length(ips); i++) {
+		if (i == 0 || !address_same_host(&ips[i].address, &ips[i - 1].address)) {
+			ret = print_ip(cli, &ips[i], all, &list);
+		}
+	}
+	return ret == 0 && cli->options.json ? print_object(cli, "{s:O}", "addresses", list) : ret;
 }
 
 static int run_ip(struct cli *cli, char **args)
@@ -169,17 +215,10 @@ static int run_ip(struct cli *cli, char **args)
 	if (ret != 0) {
 		return ret;
 	}
-	print_ip_titles(cli, all);
-	if (ips == NULL) {
-		return 0;
+	if (ips != NULL) {
+		qsort(ips, talloc_array_length(ips), sizeof(*ips), compare_ips);
 	}
-	qsort(ips, talloc_array_length(ips), sizeof(*ips), compare_ips);
-	for (size_t i = 0; ret == 0 && i < talloc_array_length(ips); i++) {
-		if (i == 0 || !address_same_host(&ips[i].address, &ips[i - 1].address)) {
-			ret = print_ip(cli, &ips[i], all);
-		}
-	}
-	return ret;
+	return print_ips(cli, ips, all);
 }
 
 static const char *link_name(const struct ctdb_iface *iface)
@@ -196,11 +235,14 @@ static int run_ipinfo(struct cli *cli, char **args)
 	if (ret == 0) {
 		ret = ctdb_get_ip_info(cli, cli->client, cli->node, &address, &info, &cli->error);
 	}
-	if (ret == EREMOTEIO) {
+	if (ret == EREMOTEIO && !cli->options.json) {
 		printf("Node %u does not know about IP %s\n", cli->node, args[0]);
 	}
 	if (ret != 0) {
 		return ret;
+	}
+	if (cli->options.json) {
+		return print_json(json_of_ip(&info->ip, info), &cli->error);
 	}
 	printf("Public IP[%s] info on node %u\n", address_host(&address).text, cli->node);
 	printf("IP:%s\nCurrentNode:%u\nNumInterfaces:%u\n", address_host(&address).text,
@@ -217,11 +259,7 @@ static int run_ipinfo(struct cli *cli, char **args)
 
 static void print_iface_rows(const struct cli *cli, const struct ctdb_iface_list *list)
 {
-	row_begin(cli);
-	row_cell(cli, "Name");
-	row_cell(cli, "LinkStatus");
-	row_cell(cli, "References");
-	row_end();
+	row_of_titles(cli, (const char *[]){ "Name", "LinkStatus", "References", NULL });
 	for (uint32_t i = 0; i < list->count; i++) {
 		row_begin(cli);
 		row_text(cli, list->ifaces[i].name);
@@ -238,6 +276,10 @@ static int run_ifaces(struct cli *cli, UNUSED char **args)
 
 	if (ret != 0) {
 		return ret;
+	}
+	if (cli->options.json) {
+		return print_object(cli, "{s:o}", "interfaces",
+				    json_of_ifaces(list->ifaces, list->count));
 	}
 	if (list->count == 0) {
 		printf("No interfaces configured on node %u\n", cli->node);
@@ -278,17 +320,17 @@ static int run_setifacelink(struct cli *cli, char **args)
 						   &cli->error);
 		}
 	}
-	printf("Interface %s not configured on node %u\n", args[0], cli->node);
-	cli->exit_status = EXIT_FAILURE;
-	return 0;
+	return print_refusal(cli, EXIT_FAILURE, "Interface %s not configured on node %u", args[0],
+			     cli->node);
 }
 
 static const struct command commands[] = {
 	{ "ip", "[all]", "list the node's public addresses, or all, with their holders",
-	  .run = run_ip, .max_args = 1, .example = "ctdb -v ip all" },
+	  .run = run_ip, .has_json = true, .max_args = 1, .example = "ctdb -v ip all" },
 	{ "ipinfo", "ADDRESS", "show the holder and the interfaces of an address",
-	  .run = run_ipinfo, .min_args = 1, .max_args = 1, .example = "ctdb ipinfo 192.0.2.10" },
-	{ "ifaces", "", "list the public interfaces", .run = run_ifaces,
+	  .run = run_ipinfo, .has_json = true, .min_args = 1, .max_args = 1,
+	  .example = "ctdb ipinfo 192.0.2.10" },
+	{ "ifaces", "", "list the public interfaces", .run = run_ifaces, .has_json = true,
 	  .example = "ctdb -X ifaces" },
 	{ "setifacelink", "IFACE up|down", "tell the node whether an interface has a link",
 	  .run = run_setifacelink, .min_args = 2, .max_args = 2, .reach = ALL_NODES,

@@ -187,11 +187,16 @@ static int run_dumpdbbackup(struct cli *cli, char **args)
 	struct backup *backup;
 	int ret = load(cli, args[0], &backup);
 
-	if (ret == 0) {
-		print_origin("Dumping", backup->db_name, backup);
-		print_records(backup->records);
+	if (ret != 0) {
+		return ret;
 	}
-	return ret;
+	if (!cli->options.json) {
+		print_origin("Dumping", backup->db_name, backup);
+	}
+	return print_records(cli,
+			     json_pack("{s:o, s:I}", "database", json_of_text(backup->db_name),
+				       "time", (json_int_t)backup->time),
+			     backup->records);
 }
 
 /* The newest `db_path`.TIME.replaced, or an empty text. */
@@ -323,7 +328,7 @@ static const struct command commands[] = {
 	  .min_args = 1, .max_args = 1, .reach = LOCAL_NODE,
 	  .example = "ctdb backupall /var/backups/ctdb" },
 	{ "dumpdbbackup", "FILE", "check a backup file and list its records",
-	  .run = run_dumpdbbackup, .min_args = 1, .max_args = 1, .reach = OFFLINE,
+	  .run = run_dumpdbbackup, .has_json = true, .min_args = 1, .max_args = 1, .reach = OFFLINE,
 	  .example = "ctdb dumpdbbackup secrets.backup" },
 	{ "restoredb", "FILE [NAME]", "replace a database's content with a backup",
 	  .run = run_restoredb, .min_args = 1, .max_args = 2, .reach = LOCAL_NODE,

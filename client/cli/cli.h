@@ -79,6 +79,7 @@ extern const struct command_group tdb_files_group;
 extern const struct command_group daemon_group;
 extern const struct command_group statistics_group;
 extern const struct command_group diagnosis_group;
+extern const struct command_group monitor_group;
 extern const struct command_group settings_group;
 extern const struct command_group checkconfig_group;
 extern const struct command_group keys_group;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "client/cli/json.h"
 #include "client/cli/output.h"
 #include "client/cli/progress.h"
 #include "common/clock.h"
@@ -22,18 +23,17 @@ static int run_ping(struct cli *cli, UNUSED char **args)
 	uint64_t start_ns = clock_now_ns();
 	uint32_t clients;
 	int ret = ctdb_ping(cli->client, cli->node, &clients, &cli->error);
+	double seconds = (double)(clock_now_ns() - start_ns) / 1e9;
 
+	if (ret == 0 && cli->options.json) {
+		return print_object(cli, "{s:o, s:f, s:o}", "pnn", json_of_pnn(cli->node),
+				    "round_trip_s", seconds, "clients", json_of_number(clients));
+	}
 	if (ret == 0) {
-		printf("response from %u time=%.6f sec  (%u clients)\n", cli->node,
-		       (double)(clock_now_ns() - start_ns) / 1e9, clients);
+		printf("response from %u time=%.6f sec  (%u clients)\n", cli->node, seconds,
+		       clients);
 	}
 	return ret;
-}
-
-static double seconds_between(const struct timeval *from, const struct timeval *to)
-{
-	return ((double)to->tv_sec - (double)from->tv_sec) +
-	       ((double)to->tv_usec - (double)from->tv_usec) / 1e6;
 }
 
 static int run_uptime(struct cli *cli, UNUSED char **args)
@@ -43,6 +43,12 @@ static int run_uptime(struct cli *cli, UNUSED char **args)
 
 	if (ret != 0) {
 		return ret;
+	}
+	if (cli->options.json) {
+		return print_object(cli, "{s:o, s:o, s:o, s:o}", "time", json_of_time(&uptime.now),
+				    "started", json_of_time(&uptime.started), "recovery_started",
+				    json_of_time(&uptime.recovery_started), "recovery_finished",
+				    json_of_time(&uptime.recovery_finished));
 	}
 	printf("Current time of node %-9u: ", cli->node);
 	print_date(&uptime.now);
@@ -60,6 +66,9 @@ static int run_getpid(struct cli *cli, UNUSED char **args)
 	pid_t pid;
 	int ret = ctdb_get_pid(cli->client, cli->node, &pid, &cli->error);
 
+	if (ret == 0 && cli->options.json) {
+		return print_object(cli, "{s:i}", "pid", pid);
+	}
 	if (ret == 0) {
 		printf("%d\n", pid);
 	}
@@ -99,11 +108,14 @@ static int run_runstate(struct cli *cli, char **args)
 	if (ret != 0) {
 		return ret;
 	}
-	if (wanted == 0 || (wanted & 1U << state)) {
+	cli->exit_status = wanted == 0 || (wanted & 1U << state) ? EXIT_SUCCESS : EXIT_FAILURE;
+	if (cli->options.json) {
+		return print_object(cli, "{s:s}", "runstate", runstate_names[state]);
+	}
+	if (cli->exit_status == EXIT_SUCCESS) {
 		puts(runstate_names[state]);
 	} else {
 		printf("CTDB not in required run state (got %s)\n", runstate_names[state]);
-		cli->exit_status = EXIT_FAILURE;
 	}
 	return 0;
 }
@@ -128,12 +140,15 @@ static int run_process_exists(struct cli *cli, char **args)
 	if (ret != 0) {
 		return ret;
 	}
+	cli->exit_status = exists ? EXIT_SUCCESS : EXIT_FAILURE;
+	if (cli->options.json) {
+		return print_object(cli, "{s:b}", "exists", exists);
+	}
 	printf("PID %u", pid);
 	if (with_srvid) {
 		printf(" with SRVID 0x%" PRIx64, srvid);
 	}
 	puts(exists ? " exists" : " does not exist");
-	cli->exit_status = exists ? EXIT_SUCCESS : EXIT_FAILURE;
 	return 0;
 }
 
@@ -142,6 +157,9 @@ static int print_memory(struct cli *cli, typeof(ctdb_dump_memory) *dump)
 	char *report;
 	int ret = dump(cli, cli->client, cli->node, &report, &cli->error);
 
+	if (ret == 0 && cli->options.json) {
+		return print_object(cli, "{s:o}", "lines", json_of_lines(report));
+	}
 	if (ret == 0) {
 		fputs(report, stdout);
 	}
@@ -212,20 +230,21 @@ static int run_shutdown(struct cli *cli, UNUSED char **args)
 
 static const struct command commands[] = {
 	{ "ping", "", "time one request, and count the daemon's clients", .run = run_ping,
-	  .example = "ctdb -n 1 ping" },
+	  .has_json = true, .example = "ctdb -n 1 ping" },
 	{ "uptime", "", "show when the daemon started and last recovered", .run = run_uptime,
-	  .example = "ctdb -n 1 uptime" },
-	{ "getpid", "", "print the daemon's process id", .run = run_getpid,
+	  .has_json = true, .example = "ctdb -n 1 uptime" },
+	{ "getpid", "", "print the daemon's process id", .run = run_getpid, .has_json = true,
 	  .example = "ctdb getpid" },
 	{ "runstate", "[STATE...]", "print the run state; exit with 1 if it is none of these",
-	  .run = run_runstate, .max_args = ANY_NUMBER, .example = "ctdb runstate startup running" },
+	  .run = run_runstate, .has_json = true, .max_args = ANY_NUMBER,
+	  .example = "ctdb runstate startup running" },
 	{ "process-exists", "PID [SRVID]", "tell whether a process is a client, and has this srvid",
-	  .run = run_process_exists, .min_args = 1, .max_args = 2,
+	  .run = run_process_exists, .has_json = true, .min_args = 1, .max_args = 2,
 	  .example = "ctdb -n 1 process-exists 4711" },
 	{ "dumpmemory", "", "show what the daemon has allocated", .run = run_dumpmemory,
-	  .example = "ctdb -n 1 dumpmemory" },
+	  .has_json = true, .example = "ctdb -n 1 dumpmemory" },
 	{ "rddumpmemory", "", "the same; with Samba's daemon, for its recovery process",
-	  .run = run_rddumpmemory, .example = "ctdb rddumpmemory" },
+	  .run = run_rddumpmemory, .has_json = true, .example = "ctdb rddumpmemory" },
 	{ "shutdown", "", "end the daemon", .run = run_shutdown, .reach = ALL_NODES,
 	  .example = "ctdb -n all shutdown" },
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/calls_database.h"
-#include "client/cli/cli.h"
+#include "client/cli/json.h"
 #include "client/database.h"
 
 /* lookup.c */
@@ -46,7 +46,18 @@ int cli_parse_bytes(struct cli *cli, const char *text, struct bytes *bytes);
 void print_as_text(struct bytes bytes);
 
 void print_header_and_value(const struct ctdb_record *record);
-void print_record(const struct ctdb_record *record);
+json_t *json_of_record(const struct ctdb_record *record);
 
-/* Prints a run of records and their number. */
-void print_records(struct bytes records);
+/* Prints records, and then their number. With -j the members of `head` go before them. */
+struct listing {
+	struct cli *cli;
+	size_t count;
+	bool failed;
+};
+
+struct listing listing_begin(struct cli *cli, json_t *head);
+void listing_add(struct listing *listing, const struct ctdb_record *record);
+int listing_end(const struct listing *listing, const char *noun);
+
+/* All three, for a run of records. */
+int print_records(struct cli *cli, json_t *head, struct bytes records);

@@ -48,22 +48,57 @@ static int print_map_entry(struct cli *cli, const struct db_info *info)
 	return 0;
 }
 
+static int get_status(struct cli *cli, const struct db_info *info, char **path, char **reason)
+{
+	int ret = ctdb_get_db_path(cli, cli->client, cli->node, info->id, path, &cli->error);
+
+	return ret != 0 ? ret
+			: ctdb_get_db_health(cli, cli->client, cli->node, info->id, reason,
+					     &cli->error);
+}
+
+static json_t *json_of_status(const struct db_info *info, const char *path, const char *reason)
+{
+	return json_pack("{s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:b, s:o}", "id",
+			 json_sprintf("0x%08x", info->id), "name", json_of_text(info->name), "path",
+			 json_of_text(path), "persistent", info->flags & CTDB_DB_PERSISTENT,
+			 "replicated", info->flags & CTDB_DB_REPLICATED, "sticky",
+			 info->flags & CTDB_DB_STICKY, "readonly", info->flags & CTDB_DB_READONLY,
+			 "healthy", reason == NULL, "reason", json_of_text(reason));
+}
+
+static int print_map_as_json(struct cli *cli, const struct db_info *dbs)
+{
+	json_auto_t *list = json_array();
+
+	for (size_t i = 0; i < talloc_array_length(dbs); i++) {
+		char *path, *reason;
+		int ret = get_status(cli, &dbs[i], &path, &reason);
+
+		if (ret != 0) {
+			return ret;
+		}
+		list = with_item(list, json_of_status(&dbs[i], path, reason));
+	}
+	return print_object(cli, "{s:O}", "databases", list);
+}
+
 static int run_getdbmap(struct cli *cli, UNUSED char **args)
 {
-	static const char *const titles[] = { "ID",	"Name",	     "Path",	 "Persistent",
-					      "Sticky", "Unhealthy", "Readonly", "Replicated" };
+	static const char *const titles[] = { "ID",	    "Name",	  "Path",
+					      "Persistent", "Sticky",	  "Unhealthy",
+					      "Readonly",   "Replicated", NULL };
 	struct db_info *dbs;
 	int ret = cli_list_dbs(cli, &dbs);
 
 	if (ret != 0) {
 		return ret;
 	}
+	if (cli->options.json) {
+		return print_map_as_json(cli, dbs);
+	}
 	if (cli->options.machine_readable) {
-		row_begin(cli);
-		for (size_t i = 0; i < ARRAY_SIZE(titles); i++) {
-			row_cell(cli, "%s", titles[i]);
-		}
-		row_end();
+		row_of_titles(cli, titles);
 	} else {
 		printf("Number of databases:%zu\n", talloc_array_length(dbs));
 	}
@@ -84,15 +119,11 @@ static int run_getdbstatus(struct cli *cli, char **args)
 	char *path, *reason;
 	int ret = cli_find_db(cli, args[0], ANY_KIND, &info);
 
-	if (ret == 0) {
-		ret = ctdb_get_db_path(cli, cli->client, cli->node, info.id, &path, &cli->error);
-	}
-	if (ret == 0) {
-		ret = ctdb_get_db_health(cli, cli->client, cli->node, info.id, &reason,
-					 &cli->error);
-	}
-	if (ret != 0) {
+	if (ret != 0 || (ret = get_status(cli, &info, &path, &reason)) != 0) {
 		return ret;
+	}
+	if (cli->options.json) {
+		return print_json(json_of_status(&info, path, reason), &cli->error);
 	}
 	printf("dbid: 0x%08x\nname: %s\npath: %s\n", info.id, info.name, path);
 	printf("PERSISTENT: %s\n", yes_no(info.flags & CTDB_DB_PERSISTENT));
@@ -128,6 +159,30 @@ static void print_report(const struct ctdb_db_report *report)
 	}
 }
 
+static json_t *json_of_report(const struct ctdb_db_report *report)
+{
+	const struct ctdb_db_statistics *statistics = &report->statistics;
+	const struct ctdb_lock_statistics *locks = &statistics->locks;
+	json_t *keys = json_array();
+
+	for (uint32_t i = 0; i < statistics->hot_key_count; i++) {
+		keys = with_item(keys,
+				 json_pack("{s:o, s:o}", "key", json_of_hex(report->hot_keys[i]),
+					   "count", json_of_number(statistics->hot_keys[i].count)));
+	}
+	return json_pack("{s:{s:o, s:o, s:o, s:o, s:o, s:o}, s:{s:o, s:o}, s:o, s:o, s:o}",
+			 "counters", "ro_delegations", json_of_number(statistics->ro_delegations),
+			 "ro_revokes", json_of_number(statistics->ro_revokes), "locks.num_calls",
+			 json_of_number(locks->num_calls), "locks.num_current",
+			 json_of_number(locks->num_current), "locks.num_pending",
+			 json_of_number(locks->num_pending), "locks.num_failed",
+			 json_of_number(locks->num_failed), "latencies", "lockwait",
+			 json_of_latency(&locks->latency), "vacuum",
+			 json_of_latency(&statistics->vacuum_latency), "hop_count_buckets",
+			 json_of_buckets(statistics->hop_count_buckets), "lock_buckets",
+			 json_of_buckets(locks->buckets), "hot_keys", keys);
+}
+
 static int run_dbstatistics(struct cli *cli, char **args)
 {
 	struct ctdb_db_report *report;
@@ -137,6 +192,9 @@ static int run_dbstatistics(struct cli *cli, char **args)
 	if (ret == 0) {
 		ret = ctdb_get_db_statistics(cli, cli->client, cli->node, info.id, &report,
 					     &cli->error);
+	}
+	if (ret == 0 && cli->options.json) {
+		return print_json(json_of_report(report), &cli->error);
 	}
 	if (ret == 0) {
 		printf("DB Statistics %s\n", info.name);
@@ -157,6 +215,9 @@ static int run_getdbseqnum(struct cli *cli, char **args)
 	}
 	if (ret == 0) {
 		ret = ctdb_get_db_seqnum(cli->client, cli->node, info.id, &seqnum, &cli->error);
+	}
+	if (ret == 0 && cli->options.json) {
+		return print_object(cli, "{s:o}", "seqnum", json_of_number(seqnum));
 	}
 	if (ret == 0) {
 		printf("0x%" PRIx64 "\n", seqnum);
@@ -287,14 +348,16 @@ static int run_setdbhealthy(struct cli *cli, char **args)
 }
 
 static const struct command commands[] = {
-	{ "getdbmap", "", "list the databases", .run = run_getdbmap,
+	{ "getdbmap", "", "list the databases", .run = run_getdbmap, .has_json = true,
 	  .example = "ctdb -X getdbmap" },
 	{ "getdbstatus", "DB", "show a database's kind and health", .run = run_getdbstatus,
-	  .min_args = 1, .max_args = 1, .example = "ctdb getdbstatus secrets.tdb" },
+	  .has_json = true, .min_args = 1, .max_args = 1,
+	  .example = "ctdb getdbstatus secrets.tdb" },
 	{ "dbstatistics", "DB", "show a database's counters and hot keys", .run = run_dbstatistics,
-	  .min_args = 1, .max_args = 1, .example = "ctdb dbstatistics locking.tdb" },
+	  .has_json = true, .min_args = 1, .max_args = 1,
+	  .example = "ctdb dbstatistics locking.tdb" },
 	{ "getdbseqnum", "DB", "print a database's sequence number", .run = run_getdbseqnum,
-	  .min_args = 1, .max_args = 1, .reach = LOCAL_NODE,
+	  .has_json = true, .min_args = 1, .max_args = 1, .reach = LOCAL_NODE,
 	  .example = "ctdb getdbseqnum registry.tdb" },
 	{ "attach", "NAME [KIND]",
 	  "create a database; KIND is persistent, replicated, readonly or sticky",

@@ -5,18 +5,10 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "client/cli/json.h"
 #include "client/cli/output.h"
 
 #define US_PER_S 1000000
-
-static void print_heading(const struct cli *cli, const char *const *names)
-{
-	row_begin(cli);
-	for (; *names != NULL; names++) {
-		row_cell(cli, "%s", *names);
-	}
-	row_end();
-}
 
 static void number_cell(const struct cli *cli, bool known, uint64_t number)
 {
@@ -64,6 +56,23 @@ static void print_change(const struct past_change *change)
 	       kind_of(change), duration, change->text);
 }
 
+static json_t *json_of_changes(const struct past_change *changes)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < talloc_array_length(changes); i++) {
+		const struct past_change *change = &changes[i];
+
+		list = with_item(list, json_pack("{s:f, s:s, s:o, s:s}", "time",
+						 (double)change->time_us / US_PER_S, "kind",
+						 kind_of(change), "duration_ms",
+						 json_if(change->duration_ms != CHANGE_NO_DURATION,
+							 change->duration_ms),
+						 "text", change->text));
+	}
+	return list;
+}
+
 static int run_history(struct cli *cli, UNUSED char **args)
 {
 	struct past_change *changes;
@@ -72,8 +81,11 @@ static int run_history(struct cli *cli, UNUSED char **args)
 	if (ret != 0) {
 		return ret;
 	}
+	if (cli->options.json) {
+		return print_object(cli, "{s:o}", "changes", json_of_changes(changes));
+	}
 	if (cli->options.machine_readable) {
-		print_heading(cli,
+		row_of_titles(cli,
 			      (const char *[]){ "Time", "Kind", "DurationMs", "Change", NULL });
 	}
 	for (size_t i = 0; i < talloc_array_length(changes); i++) {
@@ -95,13 +107,27 @@ static void key_cell(const struct cli *cli, const struct lock_wait *wait)
 	row_cell(cli, "%s", wait->key_size > LOCK_KEY_SHOWN ? "..." : "");
 }
 
+static const char *const waiters[WAITER_KINDS] = {
+	[WAITER_CLIENT] = "client", [WAITER_NODE] = "node",	    [WAITER_SCAN] = "scan",
+	[WAITER_COMMIT] = "commit", [WAITER_EMPTYING] = "emptying",
+};
+
+static json_t *json_of_wait(uint32_t pnn, const struct lock_wait *wait)
+{
+	return json_pack("{s:o, s:s, s:o, s:o, s:o, s:s, s:o, s:o, s:o, s:o}", "pnn",
+			 json_of_pnn(pnn), "database", wait->db_name, "chain",
+			 json_if(wait->chain != LOCK_WHOLE_FILE, wait->chain), "key",
+			 json_of_hex(bytes_of(wait->key, MIN(wait->key_size, LOCK_KEY_SHOWN))),
+			 "key_size", json_of_number(wait->key_size), "waiter",
+			 waiters[wait->waiter], "waiter_id",
+			 json_if(wait->waiter <= WAITER_NODE, wait->waiter_id), "waited_ms",
+			 json_of_number(wait->waited_ms), "holder_pid",
+			 json_if(wait->holder.pid > 0, wait->holder.pid), "holder_command",
+			 json_of_remark(wait->holder.command));
+}
+
 static void print_wait_row(const struct cli *cli, uint32_t pnn, const struct lock_wait *wait)
 {
-	static const char *const waiters[WAITER_KINDS] = {
-		[WAITER_CLIENT] = "client", [WAITER_NODE] = "node",	    [WAITER_SCAN] = "scan",
-		[WAITER_COMMIT] = "commit", [WAITER_EMPTYING] = "emptying",
-	};
-
 	row_begin(cli);
 	row_cell(cli, "%u", pnn);
 	row_text(cli, wait->db_name);
@@ -115,8 +141,8 @@ static void print_wait_row(const struct cli *cli, uint32_t pnn, const struct loc
 	row_end();
 }
 
-/* A node that does not answer must not hide what the others know. */
-static uint32_t print_waits_of(struct cli *cli, uint32_t pnn, bool must_answer)
+/* A node that does not answer must not hide what the others know. With -j, all go to `*all`. */
+static uint32_t print_waits_of(struct cli *cli, uint32_t pnn, bool must_answer, json_t **all)
 {
 	struct lock_waits *list;
 	struct error error;
@@ -130,7 +156,9 @@ static uint32_t print_waits_of(struct cli *cli, uint32_t pnn, bool must_answer)
 		return 0;
 	}
 	for (uint32_t i = 0; i < list->count; i++) {
-		if (cli->options.machine_readable) {
+		if (cli->options.json) {
+			*all = with_item(*all, json_of_wait(pnn, &list->waits[i]));
+		} else if (cli->options.machine_readable) {
 			print_wait_row(cli, pnn, &list->waits[i]);
 		} else {
 			printf("On node %u, %s\n", pnn, lock_wait_text(&list->waits[i]).text);
@@ -151,6 +179,7 @@ static int run_locks(struct cli *cli, UNUSED char **args)
 {
 	const bool all = cli->options.node == CTDB_CURRENT_NODE;
 	struct ctdb_node_map *map;
+	json_auto_t *waits = json_array();
 	uint32_t count = 0;
 	int ret = ctdb_get_node_map(cli, cli->client, CTDB_CURRENT_NODE, &map, &cli->error);
 
@@ -158,7 +187,7 @@ static int run_locks(struct cli *cli, UNUSED char **args)
 		return ret;
 	}
 	if (cli->options.machine_readable) {
-		print_heading(cli, (const char *[]){ "Node", "Database", "Chain", "Key", "Waiter",
+		row_of_titles(cli, (const char *[]){ "Node", "Database", "Chain", "Key", "Waiter",
 						     "WaiterId", "WaitedMs", "HolderPid",
 						     "HolderCommand", NULL });
 	}
@@ -166,23 +195,16 @@ static int run_locks(struct cli *cli, UNUSED char **args)
 		const bool connected = !(map->nodes[pnn].flags & CTDB_NODE_DISCONNECTED);
 
 		if (all || pnn == cli->node) {
-			count += print_waits_of(cli, pnn, connected || pnn == cli->node);
+			count += print_waits_of(cli, pnn, connected || pnn == cli->node, &waits);
 		}
+	}
+	if (cli->options.json) {
+		return print_object(cli, "{s:O}", "waits", waits);
 	}
 	if (count == 0 && cli->exit_status == 0 && !cli->options.machine_readable) {
 		puts("Nothing waits for a lock");
 	}
 	return 0;
-}
-
-static const char *state_of(const struct path_report *path)
-{
-	static const char *const names[PATH_STATES] = {
-		[PATH_DOWN] = "down",	      [PATH_ACTIVE] = "active", [PATH_STANDBY] = "standby",
-		[PATH_ON_TRIAL] = "on-trial", [PATH_SILENT] = "silent",
-	};
-
-	return path->state < PATH_STATES ? names[path->state] : "other";
 }
 
 static void print_path_row(const struct cli *cli, const struct path_report *path)
@@ -192,7 +214,7 @@ static void print_path_row(const struct cli *cli, const struct path_report *path
 	row_text(cli, path->kind);
 	row_cell(cli, "%s", address_host(&path->local).text);
 	row_cell(cli, "%s", address_host(&path->remote).text);
-	row_cell(cli, "%s", state_of(path));
+	row_cell(cli, "%s", path_state_name(path->state));
 	number_cell(cli, path->round_trip_ns != 0, path->round_trip_ns / 1000);
 	number_cell(cli, true, path->bytes_sent);
 	number_cell(cli, true, path->bytes_received);
@@ -204,7 +226,8 @@ static void print_path_row(const struct cli *cli, const struct path_report *path
 static void print_path(const struct path_report *path)
 {
 	printf("Node %u over %s, %s to %s: %s", path->pnn, path->kind,
-	       address_host(&path->local).text, address_host(&path->remote).text, state_of(path));
+	       address_host(&path->local).text, address_host(&path->remote).text,
+	       path_state_name(path->state));
 	if (path->round_trip_ns != 0) {
 		printf(", round trip %.3f ms", (double)path->round_trip_ns / 1e6);
 	}
@@ -216,6 +239,29 @@ static void print_path(const struct path_report *path)
 	printf("%s%s\n", path->problem[0] != '\0' ? "; last error: " : "", path->problem);
 }
 
+static json_t *json_of_paths(const struct path_report *paths)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < talloc_array_length(paths); i++) {
+		const struct path_report *path = &paths[i];
+
+		list = with_item(
+			list,
+			json_pack("{s:o, s:o, s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "pnn",
+				  json_of_pnn(path->pnn), "kind", json_of_text(path->kind), "local",
+				  address_host(&path->local).text, "remote",
+				  address_host(&path->remote).text, "state",
+				  path_state_name(path->state), "round_trip_us",
+				  json_if(path->round_trip_ns != 0, path->round_trip_ns / 1000),
+				  "bytes_sent", json_of_number(path->bytes_sent), "bytes_received",
+				  json_of_number(path->bytes_received), "key",
+				  json_of_remark(path->key), "last_error",
+				  json_of_remark(path->problem)));
+	}
+	return list;
+}
+
 static int run_links(struct cli *cli, UNUSED char **args)
 {
 	struct path_report *paths;
@@ -224,8 +270,11 @@ static int run_links(struct cli *cli, UNUSED char **args)
 	if (ret != 0) {
 		return ret;
 	}
+	if (cli->options.json) {
+		return print_object(cli, "{s:o}", "paths", json_of_paths(paths));
+	}
 	if (cli->options.machine_readable) {
-		print_heading(cli, (const char *[]){ "Node", "Kind", "Local", "Remote", "State",
+		row_of_titles(cli, (const char *[]){ "Node", "Kind", "Local", "Remote", "State",
 						     "RoundTripUs", "Sent", "Received", "Key",
 						     "LastError", NULL });
 	} else if (talloc_array_length(paths) == 0) {
@@ -242,12 +291,12 @@ static int run_links(struct cli *cli, UNUSED char **args)
 }
 
 static const struct command commands[] = {
-	{ "links", "", "show each path to the other nodes", .run = run_links,
+	{ "links", "", "show each path to the other nodes", .run = run_links, .has_json = true,
 	  .example = "ctdb -n 1 links" },
 	{ "history", "", "list recent view, health and address changes", .run = run_history,
-	  .example = "ctdb -n 1 history" },
+	  .has_json = true, .example = "ctdb -n 1 history" },
 	{ "locks", "", "show the lock waits of all nodes, or that of -n", .run = run_locks,
-	  .example = "ctdb locks" },
+	  .has_json = true, .example = "ctdb locks" },
 };
 
 const struct command_group diagnosis_group = { "Finding causes", commands, ARRAY_SIZE(commands) };

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/cli/json.h"
 #include "client/cli/output.h"
 #include "common/event_scripts.h"
 
@@ -16,15 +17,24 @@ static bool links_to(const struct event_script *own, const struct event_script *
 	       strcmp(target, shipped->path) == 0;
 }
 
-static void print_script(const char *gap, bool enabled, const char *name)
+/* It goes to `*list`, unless that is NULL. */
+static void print_script(json_t **list, const char *gap, bool enabled,
+			 const struct event_script *script)
 {
+	if (list != NULL) {
+		*list = with_item(*list, json_pack("{s:o, s:b, s:o}", "name",
+						   json_of_text(script->name), "enabled", enabled,
+						   "path", json_of_text(script->path)));
+		return;
+	}
 	printf("%s%c ", gap, enabled ? '*' : ' ');
-	print_text(name, "");
+	print_text(script->name, "");
 	putchar('\n');
 }
 
 /* First the shipped scripts, then all that are not links to those. */
-static void print_scripts(const struct event_script *shipped, const struct event_script *own)
+static void print_scripts(json_t **list, const struct event_script *shipped,
+			  const struct event_script *own)
 {
 	size_t shipped_count = talloc_array_length(shipped), own_count = talloc_array_length(own);
 	const char *gap = shipped_count > 0 ? "\n" : "";
@@ -35,7 +45,7 @@ static void print_scripts(const struct event_script *shipped, const struct event
 		for (size_t o = 0; o < own_count; o++) {
 			linked |= links_to(&own[o], &shipped[s]);
 		}
-		print_script("", linked, shipped[s].name);
+		print_script(list, "", linked, &shipped[s]);
 	}
 	for (size_t o = 0; o < own_count; o++) {
 		bool linked = false;
@@ -44,7 +54,7 @@ static void print_scripts(const struct event_script *shipped, const struct event
 			linked |= links_to(&own[o], &shipped[s]);
 		}
 		if (!linked) {
-			print_script(gap, own[o].enabled, own[o].name);
+			print_script(list, gap, own[o].enabled, &own[o]);
 			gap = "";
 		}
 	}
@@ -53,6 +63,7 @@ static void print_scripts(const struct event_script *shipped, const struct event
 int event_files_list(struct cli *cli, const struct paths *paths, char **args)
 {
 	struct event_script *shipped, *own;
+	json_auto_t *list = json_array();
 	int ret = event_component_find(paths->events, args[0]);
 
 	if (ret != 0) {
@@ -65,9 +76,9 @@ int event_files_list(struct cli *cli, const struct paths *paths, char **args)
 		ret = event_scripts_list(cli, paths->events, args[0], &own, &cli->error);
 	}
 	if (ret == 0) {
-		print_scripts(shipped, own);
+		print_scripts(cli->options.json ? &list : NULL, shipped, own);
 	}
-	return ret;
+	return ret == 0 && cli->options.json ? print_object(cli, "{s:O}", "scripts", list) : ret;
 }
 
 static int switch_own(struct cli *cli, const char *path, bool enabled)

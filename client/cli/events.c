@@ -3,7 +3,9 @@
 
 #include "client/cli/event_files.h"
 #include "client/cli/event_socket.h"
+#include "client/cli/json.h"
 #include "client/cli/output.h"
+#include "common/clock.h"
 #include "common/event_scripts.h"
 
 #define NAME_WIDTH 20
@@ -18,9 +20,8 @@ static int exit_status_of(int32_t result)
 
 static void print_script(const struct script_status *script)
 {
-	const struct timeval *begin = &script->begin, *end = &script->end;
-	double seconds = (double)end->tv_sec - (double)begin->tv_sec +
-			 ((double)end->tv_usec - (double)begin->tv_usec) / 1e6;
+	const struct timeval *begin = &script->begin;
+	double seconds = seconds_between(begin, &script->end);
 
 	print_text(script->name, "");
 	printf("%*s ", (int)(NAME_WIDTH - MIN(strlen(script->name), NAME_WIDTH)), "");
@@ -44,12 +45,45 @@ static void print_script(const struct script_status *script)
 	}
 }
 
+static json_t *json_of_script(const struct script_status *script)
+{
+	const char *state = script->result == 0		   ? "OK"
+			    : script->result > 0	   ? "ERROR"
+			    : script->result == -ENOEXEC   ? "DISABLED"
+			    : script->result == -ETIMEDOUT ? "TIMEDOUT"
+							   : "CANNOT RUN";
+
+	return json_pack("{s:o, s:s, s:o, s:o, s:f, s:o}", "name", json_of_text(script->name),
+			 "state", state, "exit_status",
+			 json_if(script->result >= 0, script->result), "time",
+			 json_of_time(&script->begin), "duration_s",
+			 seconds_between(&script->begin, &script->end), "output",
+			 json_of_remark(script->output));
+}
+
+static int print_scripts(struct cli *cli, const struct event_status *status)
+{
+	json_auto_t *list = json_array();
+
+	for (uint32_t i = 0; i < status->count; i++) {
+		if (cli->options.json) {
+			list = with_item(list, json_of_script(&status->scripts[i]));
+		} else {
+			print_script(&status->scripts[i]);
+		}
+	}
+	cli->exit_status = exit_status_of(status->summary);
+	return cli->options.json ? print_object(cli, "{s:b, s:O}", "ok", status->summary == 0,
+						"scripts", list)
+				 : 0;
+}
+
 static int report_refusal(struct cli *cli, const struct event_request *request, int result)
 {
 	cli->exit_status = exit_status_of(result);
 	if (result == ENOENT) {
-		printf("Event dir for %s does not exist\n", request->component);
-		return 0;
+		return print_refusal(cli, cli->exit_status, "Event dir for %s does not exist",
+				     request->component);
 	}
 	return error_set(&cli->error, EIO, "the daemon has refused the event \"%s\": %s",
 			 request->name, strerror(result));
@@ -69,18 +103,11 @@ static int show_status(struct cli *cli, const struct paths *paths, char **args)
 		return ret;
 	}
 	if (reply.result == EINVAL) {
-		printf("Event %s has never run in %s\n", request.name, request.component);
-		cli->exit_status = EINVAL;
-		return 0;
+		return print_refusal(cli, EINVAL, "Event %s has never run in %s", request.name,
+				     request.component);
 	}
-	if (reply.result != 0) {
-		return report_refusal(cli, &request, reply.result);
-	}
-	for (uint32_t i = 0; i < reply.status.count; i++) {
-		print_script(&reply.status.scripts[i]);
-	}
-	cli->exit_status = exit_status_of(reply.status.summary);
-	return 0;
+	return reply.result != 0 ? report_refusal(cli, &request, reply.result)
+				 : print_scripts(cli, &reply.status);
 }
 
 static int report_run(struct cli *cli, const struct event_request *request, int result)
@@ -169,6 +196,10 @@ static int run_event(struct cli *cli, char **args)
 				 skipped == 2 ? "script " : "", args[skipped - 1],
 				 action->arguments);
 	}
+	if (cli->options.json && action->run != show_status && action->run != event_files_list) {
+		return error_set(&cli->error, EINVAL,
+				 "only event status and event script list have JSON output");
+	}
 	if (cli->client != NULL && action->run != show_status) {
 		return error_set(&cli->error, EINVAL, "only event status takes -n");
 	}
@@ -198,11 +229,11 @@ static int run_scriptstatus(struct cli *cli, char **args)
 
 static const struct command commands[] = {
 	{ "scriptstatus", "[EVENT]", "show how each script fared in the last monitor, or EVENT",
-	  .run = run_scriptstatus, .max_args = 1, .reach = NAMED_NODE,
+	  .run = run_scriptstatus, .has_json = true, .max_args = 1, .reach = NAMED_NODE,
 	  .example = "ctdb -n 1 scriptstatus startup" },
 	{ "event", "run|status|script ...", "run an event, show its status, or switch its scripts",
-	  .run = run_event, .min_args = 1, .max_args = ANY_NUMBER, .reach = NAMED_NODE,
-	  .example = "ctdb event script enable legacy 50.samba" },
+	  .run = run_event, .has_json = true, .min_args = 1, .max_args = ANY_NUMBER,
+	  .reach = NAMED_NODE, .example = "ctdb event script enable legacy 50.samba" },
 };
 
 const struct command_group events_group = { "Event scripts", commands, ARRAY_SIZE(commands) };

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "client/cli/json.h"
 #include "client/cli/progress.h"
 #include "common/nodes.h"
 
@@ -11,6 +12,9 @@ static int run_leader(struct cli *cli, UNUSED char **args)
 	uint32_t leader;
 	int ret = cli_get_leader(cli, &leader);
 
+	if (ret == 0 && cli->options.json) {
+		return print_object(cli, "{s:o}", "leader", json_of_pnn(leader));
+	}
 	if (ret == 0 && leader == CTDB_UNKNOWN_PNN) {
 		puts("UNKNOWN");
 	} else if (ret == 0) {
@@ -24,6 +28,9 @@ static int run_getreclock(struct cli *cli, UNUSED char **args)
 	char *lock;
 	int ret = ctdb_get_cluster_lock(cli, cli->client, cli->node, &lock, &cli->error);
 
+	if (ret == 0 && cli->options.json) {
+		return print_object(cli, "{s:o}", "cluster_lock", json_of_remark(lock));
+	}
 	if (ret == 0 && lock[0] != '\0') {
 		puts(lock);
 	}
@@ -196,13 +203,13 @@ static int run_reloadnodes(struct cli *cli, UNUSED char **args)
 
 static const struct command commands[] = {
 	{ "leader", "", "print the number of the leader, or UNKNOWN", .run = run_leader,
-	  .example = "ctdb leader" },
+	  .has_json = true, .example = "ctdb leader" },
 	{ "recover", "", "form a new view, and wait for it", .run = run_recover,
 	  .example = "ctdb recover" },
 	{ "reloadnodes", "", "have all nodes go by the edited nodes file", .run = run_reloadnodes,
 	  .reach = LOCAL_NODE, .example = "ctdb reloadnodes" },
 	{ "getreclock", "", "print the cluster lock, if there is one", .run = run_getreclock,
-	  .example = "ctdb getreclock" },
+	  .has_json = true, .example = "ctdb getreclock" },
 	{ "force-quorum", "", "serve without the absent nodes, which must be down",
 	  .run = run_force_quorum, .reach = LOCAL_NODE, .example = "ctdb force-quorum" },
 };

@@ -24,7 +24,7 @@ static const struct poptOption table[] = {
 	{ NULL, 'Y', POPT_ARG_NONE, NULL, 'X', "the same as -X", NULL },
 	{ "separator", 'x', POPT_ARG_STRING, NULL, 'x', "with -X, put this between columns (|)",
 	  "TEXT" },
-	{ "json", 'j', POPT_ARG_NONE, NULL, 'j', "print JSON (status and version)", NULL },
+	{ "json", 'j', POPT_ARG_NONE, NULL, 'j', "report in JSON", NULL },
 	{ "verbose", 'v', POPT_ARG_NONE, NULL, 'v', "print more, where a command has more", NULL },
 	{ "debug", 'd', POPT_ARG_STRING, NULL, 'd', "the log level of this program", "LEVEL" },
 	{ "help", '?', POPT_ARG_NONE, NULL, '?', "the same as the help command", NULL },

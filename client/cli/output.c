@@ -77,14 +77,28 @@ void row_end(void)
 	putchar('\n');
 }
 
-int print_json(json_t *value, struct error *error)
+void row_of_titles(const struct cli *cli, const char *const *titles)
 {
-	if (value == NULL) {
-		return error_no_memory(error);
+	row_begin(cli);
+	for (; *titles != NULL; titles++) {
+		row_cell(cli, "%s", *titles);
 	}
-	json_dumpf(value, stdout, JSON_INDENT(2));
-	putchar('\n');
-	json_decref(value);
+	row_end();
+}
+
+int print_refusal(struct cli *cli, int status, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(cli->error.text, sizeof(cli->error.text), format, args);
+	va_end(args);
+	if (cli->options.json) {
+		print_error(&cli->error);
+	} else {
+		puts(cli->error.text);
+	}
+	cli->exit_status = status;
 	return 0;
 }
 

@@ -1,29 +1,25 @@
 /* Listing records, and single ones of volatile databases. */
 #include "client/cli/database.h"
 
-static void on_record(void *arg, const struct ctdb_record *record)
+static void on_record(void *listing, const struct ctdb_record *record)
 {
-	size_t *count = arg;
-
 	if (record->value.size > 0) {
-		print_record(record);
-		++*count;
+		listing_add(listing, record);
 	}
 }
 
 static int run_catdb(struct cli *cli, char **args)
 {
+	struct listing listing;
 	struct ctdb_db *db;
-	size_t count = 0;
 	int ret = cli_open_db(cli, args[0], ANY_KIND, &db);
 
-	if (ret == 0) {
-		ret = ctdb_traverse(db, false, on_record, &count, &cli->error);
+	if (ret != 0) {
+		return ret;
 	}
-	if (ret == 0) {
-		printf("Dumped %zu records\n", count);
-	}
-	return ret;
+	listing = listing_begin(cli, json_object());
+	ret = ctdb_traverse(db, false, on_record, &listing, &cli->error);
+	return ret != 0 ? ret : listing_end(&listing, "records");
 }
 
 static int run_cattdb(struct cli *cli, char **args)
@@ -35,10 +31,7 @@ static int run_cattdb(struct cli *cli, char **args)
 	if (ret == 0) {
 		ret = ctdb_db_read_file(cli, db, &records, &cli->error);
 	}
-	if (ret == 0) {
-		print_records(blob_bytes(records));
-	}
-	return ret;
+	return ret != 0 ? ret : print_records(cli, json_object(), blob_bytes(records));
 }
 
 /* `args` are the database and the key. */
@@ -82,6 +75,9 @@ static int run_readkey(struct cli *cli, char **args)
 		ret = args[2] != NULL ? ctdb_fetch(cli, db, key, true, &value, &cli->error)
 				      : fetch_owned(cli, db, key, &value);
 	}
+	if (ret == 0 && cli->options.json) {
+		return print_object(cli, "{s:o}", "value", json_of_hex(blob_bytes(value)));
+	}
 	if (ret == 0) {
 		printf("Data: size:%zu ptr:[", blob_bytes(value).size);
 		print_as_text(blob_bytes(value));
@@ -122,12 +118,14 @@ static int run_pushrecord(struct cli *cli, char **args)
 }
 
 static const struct command commands[] = {
-	{ "catdb", "DB", "list the records of the whole cluster", .run = run_catdb, .min_args = 1,
-	  .max_args = 1, .reach = LOCAL_NODE, .example = "ctdb catdb locking.tdb" },
-	{ "cattdb", "DB", "list the records in this node's file", .run = run_cattdb, .min_args = 1,
-	  .max_args = 1, .reach = LOCAL_NODE, .example = "ctdb cattdb locking.tdb" },
+	{ "catdb", "DB", "list the records of the whole cluster", .run = run_catdb,
+	  .has_json = true, .min_args = 1, .max_args = 1, .reach = LOCAL_NODE,
+	  .example = "ctdb catdb locking.tdb" },
+	{ "cattdb", "DB", "list the records in this node's file", .run = run_cattdb,
+	  .has_json = true, .min_args = 1, .max_args = 1, .reach = LOCAL_NODE,
+	  .example = "ctdb cattdb locking.tdb" },
 	{ "readkey", "DB KEY [readonly]", "print a volatile record", .run = run_readkey,
-	  .min_args = 2, .max_args = 3, .reach = LOCAL_NODE,
+	  .has_json = true, .min_args = 2, .max_args = 3, .reach = LOCAL_NODE,
 	  .example = "ctdb readkey test.tdb colour" },
 	{ "writekey", "DB KEY VALUE", "write a volatile record", .run = run_writekey, .min_args = 3,
 	  .max_args = 3, .reach = LOCAL_NODE, .example = "ctdb writekey test.tdb colour green" },

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "client/cli/json.h"
 #include "client/cli/output.h"
 #include "client/cli/progress.h"
 #include "common/clock.h"
@@ -121,11 +122,11 @@ static int run_getcapabilities(struct cli *cli, UNUSED char **args)
 	bool leader = ret == 0 && (capabilities & CTDB_CAPABILITY_LEADER);
 	bool lmaster = ret == 0 && (capabilities & CTDB_CAPABILITY_LMASTER);
 
+	if (ret == 0 && cli->options.json) {
+		return print_object(cli, "{s:b, s:b}", "leader", leader, "lmaster", lmaster);
+	}
 	if (ret == 0 && cli->options.machine_readable) {
-		row_begin(cli);
-		row_cell(cli, "LEADER");
-		row_cell(cli, "LMASTER");
-		row_end();
+		row_of_titles(cli, (const char *[]){ "LEADER", "LMASTER", NULL });
 		row_begin(cli);
 		row_cell(cli, "%d", leader);
 		row_cell(cli, "%d", lmaster);
@@ -170,7 +171,7 @@ static const struct command commands[] = {
 	{ "enable", "", "let the node host public addresses again", .run = run_enable,
 	  .reach = ALL_NODES, .example = "ctdb -n all enable" },
 	{ "getcapabilities", "", "show the roles that the node may play",
-	  .run = run_getcapabilities, .example = "ctdb -n 1 getcapabilities" },
+	  .run = run_getcapabilities, .has_json = true, .example = "ctdb -n 1 getcapabilities" },
 	{ "setleaderrole", "on|off", "let the node lead, or only if no other may",
 	  .run = run_setleaderrole, .min_args = 1, .max_args = 1, .reach = ALL_NODES,
 	  .example = "ctdb -n 2 setleaderrole off" },

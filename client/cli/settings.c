@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "client/cli/json.h"
 #include "client/cli/output.h"
 #include "common/log.h"
 #include "common/nearest.h"
@@ -14,6 +15,9 @@ static int run_getdebug(struct cli *cli, UNUSED char **args)
 	int level;
 	int ret = ctdb_get_log_level(cli->client, cli->node, &level, &cli->error);
 
+	if (ret == 0 && cli->options.json) {
+		return print_object(cli, "{s:s}", "level", log_level_name(level));
+	}
 	if (ret == 0) {
 		puts(log_level_name(level));
 	}
@@ -28,15 +32,25 @@ static int run_setdebug(struct cli *cli, char **args)
 	return ret != 0 ? ret : ctdb_set_log_level(cli->client, cli->node, level, &cli->error);
 }
 
-static int print_tunable(struct cli *cli, const char *name)
+/* `names` ends with NULL. */
+static int print_tunables(struct cli *cli, char **names)
 {
-	uint32_t value;
-	int ret = ctdb_get_tunable(cli->client, cli->node, name, &value, &cli->error);
+	json_auto_t *values = json_object();
 
-	if (ret == 0) {
-		printf("%-26s = %u\n", name, value);
+	for (; *names != NULL; names++) {
+		uint32_t value;
+		int ret = ctdb_get_tunable(cli->client, cli->node, *names, &value, &cli->error);
+
+		if (ret != 0) {
+			return ret;
+		}
+		if (cli->options.json) {
+			values = with_member(values, *names, json_of_number(value));
+		} else {
+			printf("%-26s = %u\n", *names, value);
+		}
 	}
-	return ret;
+	return cli->options.json ? print_object(cli, "{s:O}", "tunables", values) : 0;
 }
 
 /* If the node does not list `name`, that is the command's answer, and is printed here. */
@@ -54,8 +68,7 @@ static int look_up(struct cli *cli, const char *name, bool *listed)
 	}
 	*listed = *names != NULL;
 	if (!*listed) {
-		printf("No such tunable %s\n", name);
-		cli->exit_status = EXIT_FAILURE;
+		print_refusal(cli, EXIT_FAILURE, "No such tunable %s", name);
 	}
 	if (!*listed && nearest.word != NULL) {
 		fflush(stdout);
@@ -70,7 +83,7 @@ static int run_getvar(struct cli *cli, char **args)
 	bool listed;
 	int ret = look_up(cli, args[0], &listed);
 
-	return ret == 0 && listed ? print_tunable(cli, args[0]) : ret;
+	return ret == 0 && listed ? print_tunables(cli, args) : ret;
 }
 
 static int run_setvar(struct cli *cli, char **args)
@@ -100,22 +113,19 @@ static int run_listvars(struct cli *cli, UNUSED char **args)
 	char **names;
 	int ret = ctdb_list_tunables(cli, cli->client, cli->node, &names, &cli->error);
 
-	for (size_t i = 0; ret == 0 && names[i] != NULL; i++) {
-		ret = print_tunable(cli, names[i]);
-	}
-	return ret;
+	return ret != 0 ? ret : print_tunables(cli, names);
 }
 
 static const struct command commands[] = {
-	{ "getdebug", "", "print the daemon's log level", .run = run_getdebug,
+	{ "getdebug", "", "print the daemon's log level", .run = run_getdebug, .has_json = true,
 	  .example = "ctdb -n 1 getdebug" },
 	{ "setdebug", "LEVEL", "log at ERROR, WARNING, NOTICE, INFO or DEBUG", .run = run_setdebug,
 	  .min_args = 1, .max_args = 1, .reach = ALL_NODES,
 	  .example = "ctdb -n all setdebug INFO" },
-	{ "listvars", "", "print every tunable", .run = run_listvars,
+	{ "listvars", "", "print every tunable", .run = run_listvars, .has_json = true,
 	  .example = "ctdb -n 1 listvars" },
-	{ "getvar", "NAME", "print one tunable", .run = run_getvar, .min_args = 1, .max_args = 1,
-	  .example = "ctdb getvar MonitorInterval" },
+	{ "getvar", "NAME", "print one tunable", .run = run_getvar, .has_json = true, .min_args = 1,
+	  .max_args = 1, .example = "ctdb getvar MonitorInterval" },
 	{ "setvar", "NAME VALUE", "change a tunable until the daemon ends", .run = run_setvar,
 	  .min_args = 2, .max_args = 2, .reach = ALL_NODES,
 	  .example = "ctdb -n all setvar MonitorInterval 5" },

@@ -1,6 +1,7 @@
 /* A daemon's counters. */
 #include "client/cli/cli.h"
 
+#include "client/cli/json.h"
 #include "client/cli/output.h"
 
 #define AT(member) offsetof(struct ctdb_statistics, member)
@@ -164,11 +165,34 @@ static void print_statistics(const struct cli *cli, const struct ctdb_statistics
 	print_row(cli, statistics);
 }
 
+static json_t *json_of_statistics(const struct ctdb_statistics *statistics)
+{
+	json_t *values = json_object(), *latencies = json_object();
+
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
+		values = with_member(values, counters[i].name,
+				     json_of_number(counter_value(statistics, i)));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(latency_columns); i++) {
+		latencies = with_member(
+			latencies, latency_columns[i].name,
+			json_of_latency(member_at(statistics, latency_columns[i].offset)));
+	}
+	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "time", json_of_time(&statistics->now),
+			 "since", json_of_time(&statistics->started), "counters", values,
+			 "latencies", latencies, "hop_count_buckets",
+			 json_of_buckets(statistics->hop_count_buckets), "lock_buckets",
+			 json_of_buckets(statistics->locks.buckets));
+}
+
 static int run_statistics(struct cli *cli, UNUSED char **args)
 {
 	struct ctdb_statistics statistics;
 	int ret = ctdb_get_statistics(cli->client, cli->node, &statistics, &cli->error);
 
+	if (ret == 0 && cli->options.json) {
+		return print_json(json_of_statistics(&statistics), &cli->error);
+	}
 	if (ret == 0) {
 		print_statistics(cli, &statistics, true);
 	}
@@ -180,6 +204,7 @@ static int run_stats(struct cli *cli, char **args)
 {
 	struct ctdb_statistics *periods;
 	bool has_titles = false;
+	json_t *list;
 	uint32_t count = 0;
 	int ret =
 		args[0] != NULL ? parse_u32("a count", args[0], INT32_MAX, &count, &cli->error) : 0;
@@ -191,13 +216,19 @@ static int run_stats(struct cli *cli, char **args)
 	if (ret != 0) {
 		return ret;
 	}
+	list = cli->options.json ? json_array() : NULL;
 	for (size_t i = 0; i < talloc_array_length(periods) && (count == 0 || i <= count); i++) {
-		if (periods[i].started.tv_sec != 0) {
+		if (periods[i].started.tv_sec == 0) {
+			continue;
+		}
+		if (cli->options.json) {
+			list = with_item(list, json_of_statistics(&periods[i]));
+		} else {
 			print_statistics(cli, &periods[i], !has_titles);
 			has_titles = true;
 		}
 	}
-	return 0;
+	return cli->options.json ? print_object(cli, "{s:o}", "periods", list) : 0;
 }
 
 static int run_statisticsreset(struct cli *cli, UNUSED char **args)
@@ -206,10 +237,10 @@ static int run_statisticsreset(struct cli *cli, UNUSED char **args)
 }
 
 static const struct command commands[] = {
-	{ "statistics", "", "show the daemon's counters", .run = run_statistics,
+	{ "statistics", "", "show the daemon's counters", .run = run_statistics, .has_json = true,
 	  .example = "ctdb -X statistics" },
 	{ "stats", "[COUNT]", "show the counters of the latest period, and COUNT before it",
-	  .run = run_stats, .max_args = 1, .example = "ctdb -X stats 5" },
+	  .run = run_stats, .has_json = true, .max_args = 1, .example = "ctdb -X stats 5" },
 	{ "statisticsreset", "", "start the counters again from zero", .run = run_statisticsreset,
 	  .reach = ALL_NODES, .example = "ctdb -n all statisticsreset" },
 };

@@ -1,6 +1,7 @@
 /* The nodes of the cluster and their state. */
 #include "client/cli/cli.h"
 
+#include "client/cli/json.h"
 #include "client/cli/output.h"
 #include "client/cli/reasons.h"
 #include "common/config.h"
@@ -154,12 +155,9 @@ static void print_node_count(const struct ctdb_node_map *map)
 	putchar('\n');
 }
 
-/* Leaves out deleted nodes, and returns the flags of the others together. */
-static uint32_t print_nodes(struct cli *cli, const struct ctdb_node_map *map,
-			    const struct reasons *reasons)
+static void print_nodes(struct cli *cli, const struct ctdb_node_map *map,
+			const struct reasons *reasons)
 {
-	uint32_t flags = 0;
-
 	if (cli->options.machine_readable) {
 		print_column_titles(cli);
 	}
@@ -174,9 +172,7 @@ static uint32_t print_nodes(struct cli *cli, const struct ctdb_node_map *map,
 		} else {
 			print_node_line(cli, node, is_partially_online(&reasons[i]));
 		}
-		flags |= node->flags;
 	}
-	return flags;
 }
 
 static void print_view(const struct view *view)
@@ -200,18 +196,13 @@ static void print_view(const struct view *view)
 	}
 }
 
-/* The JSON builders return NULL without memory, which json_pack() passes on. */
-
 static json_t *json_of_flags(uint32_t flags)
 {
 	json_t *object = json_object();
 
 	for (size_t i = 0; i < ARRAY_SIZE(node_flags); i++) {
-		if (json_object_set_new(object, node_flags[i].json_key,
-					json_boolean(flags & node_flags[i].mask)) != 0) {
-			json_decref(object);
-			return NULL;
-		}
+		object = with_member(object, node_flags[i].json_key,
+				     json_boolean(flags & node_flags[i].mask));
 	}
 	return object;
 }
@@ -231,15 +222,13 @@ static json_t *json_of_nodes(struct cli *cli, const struct ctdb_node_map *map,
 {
 	json_t *nodes = json_object();
 
-	for (uint32_t pnn = 0; pnn < map->count; pnn++) {
+	for (uint32_t i = 0; i < map->count; i++) {
+		const struct ctdb_node *node = &map->nodes[i];
 		char key[sizeof("4294967295")];
 
-		snprintf(key, sizeof(key), "%u", pnn);
-		if (!is_deleted(&map->nodes[pnn]) &&
-		    json_object_set_new(nodes, key,
-					json_of_node(cli, &map->nodes[pnn], &reasons[pnn])) != 0) {
-			json_decref(nodes);
-			return NULL;
+		snprintf(key, sizeof(key), "%u", node->pnn);
+		if (!is_deleted(node)) {
+			nodes = with_member(nodes, key, json_of_node(cli, node, &reasons[i]));
 		}
 	}
 	return json_pack("{s:I, s:I, s:o}", "node_count", (json_int_t)map->count,
@@ -251,13 +240,8 @@ static json_t *json_of_vnn_map(const struct ctdb_vnn_map *map)
 	json_t *slots = json_array();
 
 	for (uint32_t hash = 0; hash < map->count; hash++) {
-		json_t *slot = json_pack("{s:I, s:I}", "hash", (json_int_t)hash, "lmaster",
-					 (json_int_t)map->lmasters[hash]);
-
-		if (json_array_append_new(slots, slot) != 0) {
-			json_decref(slots);
-			return NULL;
-		}
+		slots = with_item(slots, json_pack("{s:I, s:I}", "hash", (json_int_t)hash,
+						   "lmaster", (json_int_t)map->lmasters[hash]));
 	}
 	return json_pack("{s:I, s:I, s:o}", "generation", (json_int_t)map->generation, "size",
 			 (json_int_t)map->count, "vnn_map", slots);
@@ -266,13 +250,10 @@ static json_t *json_of_vnn_map(const struct ctdb_vnn_map *map)
 static json_t *json_of_status(struct cli *cli, const struct ctdb_node_map *map,
 			      const struct reasons *reasons, const struct view *view)
 {
-	json_t *leader =
-		view->leader == CTDB_UNKNOWN_PNN ? json_null() : json_integer(view->leader);
-
 	return json_pack("{s:o, s:o, s:s, s:i, s:o}", "node_status",
 			 json_of_nodes(cli, map, reasons), "vnn_status",
 			 json_of_vnn_map(view->vnn_map), "recovery_mode", mode_name(view->mode),
-			 "recovery_mode_raw", view->mode, "leader", leader);
+			 "recovery_mode_raw", view->mode, "leader", json_of_pnn(view->leader));
 }
 
 /* Other daemons do not know the question. */
@@ -328,13 +309,20 @@ static int run_nodestatus(struct cli *cli, char **args)
 	int ret = get_nodes(cli, &map);
 
 	if (ret != 0 || (ret = cli_select_nodes(cli, map, args[0], &selected)) != 0 ||
-	    (ret = reasons_gather(cli, selected, false, &reasons)) != 0) {
+	    (ret = reasons_gather(cli, selected, cli->options.json, &reasons)) != 0) {
 		return ret;
+	}
+	for (uint32_t i = 0; i < selected->count; i++) {
+		cli->exit_status |=
+			is_deleted(&selected->nodes[i]) ? 0 : (int)selected->nodes[i].flags;
+	}
+	if (cli->options.json) {
+		return print_json(json_of_nodes(cli, selected, reasons), &cli->error);
 	}
 	if (selected == map && !cli->options.machine_readable) {
 		print_node_count(map);
 	}
-	cli->exit_status = (int)print_nodes(cli, selected, reasons);
+	print_nodes(cli, selected, reasons);
 	return 0;
 }
 
@@ -350,11 +338,38 @@ static int load_nodes(struct cli *cli, struct node_list **list)
 	return ret != 0 ? ret : nodes_load(cli, config->nodes_list, list, &cli->error);
 }
 
+static json_t *json_of_list(const struct node_list *list)
+{
+	json_t *nodes = json_array();
+
+	for (uint32_t pnn = 0; pnn < list->map->count; pnn++) {
+		const union address *further = list->further[pnn];
+		json_t *spares;
+
+		if (!nodes_has(list->map, pnn)) {
+			continue;
+		}
+		spares = json_array();
+		for (size_t i = 0; i < MAX_NETWORKS - 1 && further[i].any.sa_family != AF_UNSPEC;
+		     i++) {
+			spares =
+				with_item(spares, json_string(host_format(NULL, &further[i]).text));
+		}
+		nodes = with_item(nodes, json_pack("{s:o, s:s, s:o}", "pnn", json_of_pnn(pnn),
+						   "address", node_list_entry(list, pnn).text,
+						   "further_addresses", spares));
+	}
+	return nodes;
+}
+
 static int run_listnodes(struct cli *cli, UNUSED char **args)
 {
 	struct node_list *list;
 	int ret = load_nodes(cli, &list);
 
+	if (ret == 0 && cli->options.json) {
+		return print_object(cli, "{s:o}", "nodes", json_of_list(list));
+	}
 	for (uint32_t pnn = 0; ret == 0 && pnn < list->map->count; pnn++) {
 		struct host_text address = node_list_entry(list, pnn);
 
@@ -375,6 +390,9 @@ static int run_listnodes(struct cli *cli, UNUSED char **args)
 
 static int run_pnn(struct cli *cli, UNUSED char **args)
 {
+	if (cli->options.json) {
+		return print_object(cli, "{s:o}", "pnn", json_of_pnn(cli->node));
+	}
 	printf("%u\n", cli->node);
 	return 0;
 }
@@ -383,11 +401,12 @@ static const struct command commands[] = {
 	{ "status", "", "show every node, the generation and the leader", .run = run_status,
 	  .has_json = true, .example = "ctdb -n 1 status" },
 	{ "nodestatus", "[all|PNN,...]", "show nodes, and exit with their flags",
-	  .run = run_nodestatus, .max_args = 1, .example = "ctdb nodestatus 0,2" },
+	  .run = run_nodestatus, .has_json = true, .max_args = 1,
+	  .example = "ctdb nodestatus 0,2" },
 	{ "listnodes", "", "print the addresses in the nodes file", .run = run_listnodes,
-	  .reach = OFFLINE, .example = "ctdb -X listnodes" },
-	{ "pnn", "", "print the number of this node", .run = run_pnn, .reach = LOCAL_NODE,
-	  .example = "ctdb pnn" },
+	  .has_json = true, .reach = OFFLINE, .example = "ctdb -X listnodes" },
+	{ "pnn", "", "print the number of this node", .run = run_pnn, .has_json = true,
+	  .reach = LOCAL_NODE, .example = "ctdb pnn" },
 };
 
 const struct command_group status_group = { "The cluster", commands, ARRAY_SIZE(commands) };

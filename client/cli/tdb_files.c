@@ -41,7 +41,11 @@ static int show(struct cli *cli, char **args, struct bytes key, struct bytes sto
 	if (!record_from_stored(key, stored, &record)) {
 		return error_set(&cli->error, EBADMSG, "the record for %s has no header", args[1]);
 	}
-	print_header_and_value(&record);
+	if (!cli->options.json) {
+		print_header_and_value(&record);
+	} else if (print_json(json_of_record(&record), &cli->error) != 0) {
+		return ENOMEM;
+	}
 	return args[2] != NULL ? save(cli, args[2], stored) : 0;
 }
 
@@ -118,7 +122,7 @@ static int run_tstore(struct cli *cli, char **args)
 
 static const struct command commands[] = {
 	{ "tfetch", "FILE KEY [OUT]", "print a record of a TDB file", .run = run_tfetch,
-	  .min_args = 2, .max_args = 3, .reach = OFFLINE,
+	  .has_json = true, .min_args = 2, .max_args = 3, .reach = OFFLINE,
 	  .example = "ctdb tfetch copy.tdb colour" },
 	{ "tstore", "FILE KEY VALUE [RSN [DMASTER [FLAGS]]]", "write a record to a TDB file",
 	  .run = run_tstore, .min_args = 3, .max_args = 6, .reach = OFFLINE,

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "client/calls_tickles.h"
+#include "client/cli/json.h"
 #include "client/cli/output.h"
 #include "common/blob.h"
 #include "common/raw_sockets.h"
@@ -152,13 +153,7 @@ static int run_tickle(struct cli *cli, char **args)
 static void print_rows(const struct cli *cli, const struct ctdb_tickle_list *list)
 {
 	/* The spelling is that of Samba 4.17. */
-	static const char *const titles[] = { "Source IP", "Port", "Destiation IP", "Port" };
-
-	row_begin(cli);
-	for (size_t i = 0; i < ARRAY_SIZE(titles); i++) {
-		row_cell(cli, "%s", titles[i]);
-	}
-	row_end();
+	row_of_titles(cli, (const char *[]){ "Source IP", "Port", "Destiation IP", "Port", NULL });
 	for (uint32_t i = 0; i < list->count; i++) {
 		const struct ctdb_connection *connection = &list->connections[i];
 
@@ -181,6 +176,23 @@ static void print_list(const struct ctdb_tickle_list *list)
 	}
 }
 
+static json_t *json_of_connections(const struct ctdb_tickle_list *list)
+{
+	json_t *connections = json_array();
+
+	for (uint32_t i = 0; i < list->count; i++) {
+		const union address *client = &list->connections[i].client,
+				    *server = &list->connections[i].server;
+
+		connections = with_item(
+			connections,
+			json_pack("{s:s, s:i, s:s, s:i}", "client", address_host(client).text,
+				  "client_port", address_port(client), "server",
+				  address_host(server).text, "server_port", address_port(server)));
+	}
+	return connections;
+}
+
 static int run_gettickles(struct cli *cli, char **args)
 {
 	struct ctdb_tickle_list *list;
@@ -195,6 +207,9 @@ static int run_gettickles(struct cli *cli, char **args)
 	ret = parse_address(args[0], port, &server, &cli->error);
 	if (ret == 0) {
 		ret = ctdb_get_tickles(cli, cli->client, cli->node, &server, &list, &cli->error);
+	}
+	if (ret == 0 && cli->options.json) {
+		return print_object(cli, "{s:o}", "connections", json_of_connections(list));
 	}
 	if (ret == 0 && cli->options.machine_readable) {
 		print_rows(cli, list);
@@ -238,7 +253,7 @@ static int run_checktcpport(struct cli *cli, char **args)
 
 static const struct command commands[] = {
 	{ "gettickles", "ADDRESS [PORT]", "list the known connections to a public address",
-	  .run = run_gettickles, .min_args = 1, .max_args = 2,
+	  .run = run_gettickles, .has_json = true, .min_args = 1, .max_args = 2,
 	  .example = "ctdb gettickles 192.0.2.100 445" },
 	{ "addtickle", PAIR, "note a connection, or those on standard input", .run = run_addtickle,
 	  .max_args = 2, .example = "ctdb addtickle 192.0.2.7:871 192.0.2.100:2049" },

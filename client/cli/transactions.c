@@ -18,6 +18,9 @@ static int run_pfetch(struct cli *cli, char **args)
 	if (ret == 0) {
 		ret = ctdb_fetch(cli, db, key, false, &value, &cli->error);
 	}
+	if (ret == 0 && cli->options.json) {
+		return print_object(cli, "{s:o}", "value", json_of_hex(blob_bytes(value)));
+	}
 	if (ret == 0) {
 		print_as_text(blob_bytes(value));
 		putchar('\n');
@@ -145,8 +148,9 @@ static int run_ptrans(struct cli *cli, char **args)
 }
 
 static const struct command commands[] = {
-	{ "pfetch", "DB KEY", "print a persistent record", .run = run_pfetch, .min_args = 2,
-	  .max_args = 2, .reach = LOCAL_NODE, .example = "ctdb pfetch notes.tdb colour" },
+	{ "pfetch", "DB KEY", "print a persistent record", .run = run_pfetch, .has_json = true,
+	  .min_args = 2, .max_args = 2, .reach = LOCAL_NODE,
+	  .example = "ctdb pfetch notes.tdb colour" },
 	{ "pstore", "DB KEY VALUE", "write a persistent record", .run = run_pstore, .min_args = 3,
 	  .max_args = 3, .reach = LOCAL_NODE, .example = "ctdb pstore notes.tdb colour 0x00ff00" },
 	{ "pdelete", "DB KEY", "delete a persistent record", .run = run_pstore, .min_args = 2,

@@ -83,21 +83,71 @@ void print_header_and_value(const struct ctdb_record *record)
 	print_escaped("data", record->value);
 }
 
-void print_record(const struct ctdb_record *record)
+json_t *json_of_record(const struct ctdb_record *record)
 {
-	print_escaped("key", record->key);
-	print_header_and_value(record);
-	putchar('\n');
+	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "key", json_of_hex(record->key), "value",
+			 json_of_hex(record->value), "rsn", json_of_number(record->header.rsn),
+			 "dmaster", json_of_number(record->header.dmaster), "flags",
+			 json_of_number(record->header.flags));
 }
 
-void print_records(struct bytes records)
+/* JSON too is printed record by record, as a database may be large. */
+struct listing listing_begin(struct cli *cli, json_t *head)
 {
+	struct listing listing = { .cli = cli, .failed = head == NULL };
+	const char *key;
+	json_t *value;
+
+	if (cli->options.json) {
+		putchar('{');
+		json_object_foreach(head, key, value) {
+			printf("\"%s\": ", key);
+			json_dumpf(value, stdout, JSON_ENCODE_ANY);
+			fputs(", ", stdout);
+		}
+		fputs("\"records\": [", stdout);
+	}
+	json_decref(head);
+	return listing;
+}
+
+void listing_add(struct listing *listing, const struct ctdb_record *record)
+{
+	if (listing->cli->options.json) {
+		json_auto_t *object = json_of_record(record);
+
+		fputs(listing->count > 0 ? ",\n  " : "\n  ", stdout);
+		json_dumpf(object, stdout, 0);
+		listing->failed |= object == NULL;
+	} else {
+		print_escaped("key", record->key);
+		print_header_and_value(record);
+		putchar('\n');
+	}
+	listing->count++;
+}
+
+int listing_end(const struct listing *listing, const char *noun)
+{
+	if (listing->failed) {
+		return error_no_memory(&listing->cli->error);
+	}
+	if (listing->cli->options.json) {
+		puts("\n]}");
+	} else {
+		printf("Dumped %zu %s\n", listing->count, noun);
+	}
+	return 0;
+}
+
+int print_records(struct cli *cli, json_t *head, struct bytes records)
+{
+	struct listing listing = listing_begin(cli, head);
 	struct reader in = reader_of(records);
 	struct ctdb_record record;
-	size_t count;
 
-	for (count = 0; record_read(&in, &record); count++) {
-		print_record(&record);
+	while (record_read(&in, &record)) {
+		listing_add(&listing, &record);
 	}
-	printf("Dumped %zu record(s)\n", count);
+	return listing_end(&listing, "record(s)");
 }

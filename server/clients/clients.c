@@ -4,6 +4,7 @@
 
 #include "common/log.h"
 #include "common/unix_socket.h"
+#include "server/clients/controls.h"
 #include "server/clients/delivery.h"
 #include "server/clients/door.h"
 #include "server/clients/notify.h"
@@ -167,4 +168,9 @@ void clients_open(struct clients *clients)
 void clients_tell(struct clients *clients, uint64_t srvid, struct bytes data)
 {
 	deliver_message(&clients->service, srvid, data);
+}
+
+struct bytes clients_metrics(TALLOC_CTX *mem_ctx, const struct clients *clients)
+{
+	return metrics_report(mem_ctx, &clients->service);
 }

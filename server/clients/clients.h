@@ -37,3 +37,6 @@ void clients_open(struct clients *clients);
 
 /* Sends a message to those who have registered `srvid` on this node. */
 void clients_tell(struct clients *clients, uint64_t srvid, struct bytes data);
+
+/* What GET_METRICS gives. `data` is NULL without memory. */
+struct bytes clients_metrics(TALLOC_CTX *mem_ctx, const struct clients *clients);

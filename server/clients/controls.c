@@ -42,6 +42,7 @@ static const struct control {
 	CONTROL(GET_HISTORY, control_get_history, 0, 0),
 	CONTROL(GET_LINKS, control_get_links, 0, 0),
 	CONTROL(GET_LOCKS, control_get_locks, 0, 0),
+	CONTROL(GET_METRICS, control_get_metrics, 0, 0),
 	CONTROL(GET_RUNSTATE, control_get_runstate, 0, 0),
 	CONTROL(GET_NODES_FILE, control_read_nodes_file, 0, 0),
 	CONTROL(GET_SETTINGS, control_get_settings, 0, 0),

@@ -112,6 +112,10 @@ control_fn control_stop_node, control_continue_node, control_disable_node, contr
 	control_set_lmaster_role, control_get_capabilities, control_get_reclock_file,
 	control_set_recmode, control_get_reason, control_force_quorum;
 
+/* controls_metrics.c */
+control_fn control_get_metrics;
+struct bytes metrics_report(TALLOC_CTX *mem_ctx, const struct service *service);
+
 /* controls_tuning.c */
 control_fn control_get_debug, control_set_debug, control_get_tunable, control_set_tunable,
 	control_list_tunables, control_get_all_tunables, control_statistics,

@@ -117,11 +117,10 @@ int32_t control_get_reason(struct control_call *call)
 	if (!nodes_has(links_nodes(call->service->node.links), pnn)) {
 		return control_fail(call, "node %u does not exist", pnn);
 	}
-	if (members_explain(members_of(call), pnn, &reason) && pnn == call->service->pnn) {
-		databases_add_progress(call->service->node.databases, &reason);
-	}
 	if (pnn == call->service->pnn) {
-		failover_explain(call->service->node.failover, &reason);
+		reason = failover_reason(call->service->node.failover);
+	} else {
+		members_explain(members_of(call), pnn, &reason);
 	}
 	if (reason.text[0] == '\0') {
 		return 0;

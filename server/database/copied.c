@@ -93,7 +93,7 @@ static void on_committed(void *arg, enum write_result result)
 {
 	struct timed_job *commit = arg;
 
-	timed_job_count(commit, "commit", &commit->db->dbs->settings.counters->childwrite_latency);
+	timed_job_count(commit);
 	on_written(commit, result);
 }
 

@@ -9,6 +9,7 @@
  *   attach.c     the clients who wait to attach one; detach.c is the reverse
  *   trouble.c    takes this node out while it cannot keep them
  *   blockage.c   tells who waits for a lock, and who holds it
+ *   measures.c   the metrics
  *   volatile.c   one database whose records move, and refill.c its restore
  *   copied.c     one persistent or replicated database
  *   traversal.c  all records of either
@@ -55,6 +56,8 @@ void databases_add_progress(const struct databases *dbs, struct error *reason);
 
 /* The output of GET_LOCKS. */
 struct bytes databases_lock_waits(TALLOC_CTX *mem_ctx, const struct databases *dbs);
+
+void databases_measure(const struct databases *dbs, struct metrics *m);
 
 /* To be called when a tunable may have changed. */
 void databases_retune(struct databases *dbs);

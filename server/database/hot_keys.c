@@ -4,10 +4,12 @@
  */
 #include "server/database/hot_keys.h"
 
+#include <nettle/base16.h>
 #include <stdlib.h>
 
 #define SLOTS 32
 #define KEY_SHOWN 256
+#define KEY_IN_LABEL 64
 
 struct slot {
 	uint64_t weight;
@@ -61,14 +63,41 @@ static int hottest_first(const void *a, const void *b)
 	return (first < second) - (first > second);
 }
 
+static struct hot_keys sort(const struct hot_keys *hot)
+{
+	struct hot_keys sorted = hot != NULL ? *hot : (struct hot_keys){ 0 };
+
+	qsort(sorted.slots, SLOTS, sizeof(sorted.slots[0]), hottest_first);
+	return sorted;
+}
+
+/* The hash tells apart the keys that begin alike. */
+void hot_keys_measure(const struct hot_keys *hot, const char *db_name, struct metrics *m)
+{
+	const struct hot_keys sorted = sort(hot);
+
+	for (uint32_t i = 0; i < CTDB_HOT_KEYS && sorted.slots[i].count > 0; i++) {
+		const struct slot *slot = &sorted.slots[i];
+		char digits[2 * KEY_IN_LABEL + 1] = "";
+
+		base16_encode_update(digits, MIN(slot->size, KEY_IN_LABEL), slot->key);
+		metrics_label(m, "database", "%s", db_name);
+		if (slot->size <= KEY_IN_LABEL) {
+			metrics_label(m, "key", "%s", digits);
+		} else {
+			metrics_label(m, "key", "%s...%08x", digits, slot->hash);
+		}
+		metrics_value(m, slot->count);
+	}
+}
+
 struct bytes hot_keys_encode(TALLOC_CTX *mem_ctx, const struct hot_keys *hot,
 			     struct ctdb_db_statistics counters)
 {
 	struct writer out =
 		payload_writer(mem_ctx, sizeof(counters) + (size_t)CTDB_HOT_KEYS * KEY_SHOWN);
-	struct hot_keys sorted = hot != NULL ? *hot : (struct hot_keys){ 0 };
+	const struct hot_keys sorted = sort(hot);
 
-	qsort(sorted.slots, SLOTS, sizeof(sorted.slots[0]), hottest_first);
 	for (uint32_t i = 0; i < CTDB_HOT_KEYS && sorted.slots[i].count > 0; i++) {
 		counters.hot_keys[i].count = sorted.slots[i].count;
 		counters.hot_keys[i].key_size = sorted.slots[i].size;

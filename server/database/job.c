@@ -61,14 +61,18 @@ struct timed_job *timed_job_new(struct database *db, struct list *jobs, struct a
 	return job;
 }
 
-void timed_job_count(const struct timed_job *job, const char *what, struct ctdb_latency *latency)
+void timed_job_count(const struct timed_job *job)
 {
 	struct databases *dbs = job->db->dbs;
 	const uint64_t took_ns = clock_now_ns() - job->began_ns, took_ms = took_ns / 1000000;
 	const uint32_t limit_ms = tunable(dbs, TUNABLE_LOG_LATENCY_MS);
+	const bool is_call = job->db->kind == DB_VOLATILE;
+	struct ctdb_statistics *counters = dbs->settings.counters;
 
-	latency_add(latency, took_ns);
+	latency_add(is_call ? &counters->call_latency : &counters->childwrite_latency, took_ns);
+	histogram_add(is_call ? &dbs->call_times : &dbs->commit_times, took_ns);
 	if (limit_ms != 0 && took_ms >= limit_ms && log_limit_allows(&dbs->slow)) {
-		log_warning("A %s for %s has taken %" PRIu64 " ms", what, job->db->name, took_ms);
+		log_warning("A %s for %s has taken %" PRIu64 " ms", is_call ? "call" : "commit",
+			    job->db->name, took_ms);
 	}
 }

@@ -58,6 +58,7 @@ struct databases {
 	struct list all;
 	unsigned count;
 	struct log_limit failures, slow;
+	struct histogram call_times, commit_times, lock_times;
 
 	struct timer *vacuum_tick, *seqnum_tick;
 	uint64_t vacuum_ms, seqnum_ms;
@@ -140,8 +141,8 @@ void jobs_fail_all(struct list *jobs, int code, const char *reason);
 
 struct timed_job *timed_job_new(struct database *db, struct list *jobs, struct asker asker);
 
-/* Adds its time so far to `latency`, and logs it if that is beyond LogLatencyMs. */
-void timed_job_count(const struct timed_job *job, const char *what, struct ctdb_latency *latency);
+/* Counts its time so far, and logs it if that is beyond LogLatencyMs. */
+void timed_job_count(const struct timed_job *job);
 
 /* Fits the callbacks that take only the job. */
 void job_succeed(void *job);

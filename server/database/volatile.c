@@ -55,6 +55,7 @@ int volatile_open(struct database *db, struct error *error)
 		.arg = db,
 		.counters = dbs->settings.counters,
 		.db_counters = &db->counters,
+		.lock_times = &db->dbs->lock_times,
 	};
 	int ret = shelf.path != NULL ? tdb_shelf_new(db, &shelf, &db->shelf, error)
 				     : error_no_memory(error);
@@ -132,7 +133,7 @@ static void on_answer(void *arg, const struct ctdb_record *record)
 {
 	struct timed_job *call = arg;
 
-	timed_job_count(call, "call", &call->db->dbs->settings.counters->call_latency);
+	timed_job_count(call);
 	job_finish(&call->job, (struct outcome){ .record = record });
 }
 

@@ -68,18 +68,6 @@ static void on_members_changed(void *arg, UNUSED bool new_view)
 	failover_review(f);
 }
 
-void failover_explain(const struct failover *f, struct error *reason)
-{
-	const char *detail = strikes_ban_reason(f->strikes);
-	struct error plain = *reason;
-
-	if (plain.text[0] == '\0') {
-		error_format(reason, "%s", health_reason(f->health));
-	} else if (detail[0] != '\0') {
-		error_format(reason, "%s (%s)", plain.text, detail);
-	}
-}
-
 static int assemble(struct failover *f, struct error *error)
 {
 	const struct failover_settings *node = &f->node;

@@ -6,6 +6,7 @@
  *   health.c     `monitor`, and the flag UNHEALTHY
  *   chore.c      the events around a recovery or a takeover run
  *   strikes.c    bans a node whose events keep failing
+ *   report.c     why the node is not OK, and the metrics
  *   events/      runs the scripts
  *   addresses/   this node's addresses (pool, hosting) and the runs (takeover, coordinator)
  *   tickles/     the connections to them
@@ -68,8 +69,15 @@ void failover_close(struct failover *f);
 /* Something has changed that a part may be waiting for. */
 void failover_review(struct failover *f);
 
-/* Adds what the scripts have to say against this node, if anything, to `reason`. */
-void failover_explain(const struct failover *f, struct error *reason);
+/* report.c */
+
+/* Why this node does not serve or is unhealthy; empty if neither. */
+struct error failover_reason(const struct failover *f);
+
+/* Whether `ctdb status` shows this node without a flag. */
+bool failover_is_ok(const struct failover *f, struct error *reason);
+
+void failover_measure(const struct failover *f, struct metrics *m);
 
 static inline uint64_t failover_tunable_ms(const struct failover *f, enum tunable which)
 {

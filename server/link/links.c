@@ -475,22 +475,13 @@ bool links_settle(struct links *links)
 	return settled;
 }
 
-struct bytes links_report(TALLOC_CTX *mem_ctx, const struct links *links)
+size_t links_backlog(const struct links *links, uint32_t pnn, enum lane lane)
 {
-	size_t count = 0, most = (size_t)links_nodes(links)->count * ports_count(links->self.ports);
-	struct path_report *reports = talloc_array(NULL, struct path_report, most);
-	struct bytes encoded;
+	return links->peers[pnn] != NULL ? peer_backlog(links->peers[pnn], lane) : 0;
+}
 
-	if (reports == NULL) {
-		return bytes_of(NULL, 0);
-	}
-	for (uint32_t pnn = 0; pnn < MAX_NODES; pnn++) {
-		for (unsigned path = 0; links->peers[pnn] != NULL && path < MAX_PATHS; path++) {
-			count += bundle_report(peer_bundle(links->peers[pnn]), path,
-					       &reports[count]);
-		}
-	}
-	encoded = path_reports_encode(mem_ctx, reports, count);
-	talloc_free(reports);
-	return encoded;
+bool links_path(const struct links *links, uint32_t pnn, unsigned index, struct path_report *report)
+{
+	return links->peers[pnn] != NULL &&
+	       bundle_report(peer_bundle(links->peers[pnn]), index, report);
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "common/config.h"
+#include "common/metrics.h"
 #include "common/nodes.h"
+#include "common/payload_links.h"
 #include "common/poller.h"
 #include "common/timer.h"
 #include "common/tunables.h"
@@ -76,8 +78,16 @@ uint64_t links_incarnation(const struct links *links, uint32_t pnn);
 
 bool links_is_connected(const struct links *links, uint32_t pnn);
 
-/* The output of GET_LINKS. */
+/* The bytes of a lane that the node has yet to acknowledge. */
+size_t links_backlog(const struct links *links, uint32_t pnn, enum lane lane);
+
+/* Returns false if there is no such path to the node. */
+bool links_path(const struct links *links, uint32_t pnn, unsigned index,
+		struct path_report *report);
+
+/* report.c. The first gives the output of GET_LINKS. */
 struct bytes links_report(TALLOC_CTX *mem_ctx, const struct links *links);
+void links_measure(const struct links *links, struct metrics *m);
 
 /* Why there is no connection to the node; empty if there is one, or nothing has failed yet. */
 const char *links_problem(const struct links *links, uint32_t pnn);

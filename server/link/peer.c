@@ -360,6 +360,11 @@ const struct bundle *peer_bundle(const struct peer *peer)
 	return peer->bundle;
 }
 
+size_t peer_backlog(const struct peer *peer, enum lane lane)
+{
+	return peer->session != NULL ? session_backlog(peer->session, lane) : 0;
+}
+
 uint64_t peer_incarnation(const struct peer *peer)
 {
 	return peer->incarnation;

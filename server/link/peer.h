@@ -42,6 +42,9 @@ uint64_t peer_incarnation(const struct peer *peer);
 
 bool peer_is_connected(const struct peer *peer);
 
+/* The bytes of a lane that the other node has not acknowledged. */
+size_t peer_backlog(const struct peer *peer, enum lane lane);
+
 /* Why the last attempt to connect has failed; empty while connected. */
 const char *peer_problem(const struct peer *peer);
 

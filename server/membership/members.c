@@ -37,6 +37,7 @@ static void step(void *arg)
 	struct effects effects;
 	bool new_view;
 
+	measures_note_lease(members, now_ms);
 	machine_step(members->machine, now_ms, &effects);
 	timer_start(members->wake, effects.wake_ms - now_ms);
 	if (effects.exclude) {

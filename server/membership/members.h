@@ -101,6 +101,9 @@ bool members_is_fenced(const struct members *members, uint32_t pnn);
 /* Why the node does not serve, and what to do. Returns false if it does serve. */
 bool members_explain(const struct members *members, uint32_t pnn, struct error *reason);
 
+/* measures.c */
+void members_measure(struct members *members, struct metrics *m);
+
 /* What operators order; orders.c. */
 
 /* For the flags that the machine does not set itself. */

@@ -50,6 +50,12 @@ struct members {
 	bool recovering;
 	struct news *news;
 
+	/* measures.c */
+	struct histogram view_changes;
+	struct low_margin {
+		uint64_t minute, left_ms;
+	} low_margins[2];
+
 	/* orders.c */
 	struct timer *ban;
 	uint32_t ban_seconds;
@@ -83,6 +89,9 @@ bool picture_update(struct members *members);
 struct news *news_new(struct members *members);
 void news_of_view(struct news *news, const struct view *before, const struct view *view);
 void news_update(struct news *news, bool at_rest);
+
+/* measures.c: to be called before each step, as that may renew the lease. */
+void measures_note_lease(struct members *members, uint64_t now_ms);
 
 /* causes.c */
 void causes_describe(const struct members *members, const struct view *before,

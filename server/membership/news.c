@@ -92,6 +92,9 @@ static void tell_end(struct news *news)
 {
 	const uint64_t duration_ms = clock_now_ms() - news->first_sign_ms;
 
+	if (news->view.text[0] != '\0' || news->end_is_owed) {
+		histogram_add(&news->members->view_changes, duration_ms * 1000000);
+	}
 	if (news->view.text[0] != '\0') {
 		tell_view(news, duration_ms);
 	} else if (news->end_is_owed) {

@@ -257,7 +257,7 @@ def test_help_and_the_manual_have_every_command_and_option(offline):
     ("status -T soon", '-T: "soon" is not a number of seconds'),
     ("status -d loud", '-d: "loud" is not a log level'),
     ("status -j -X", "exclude each other"),
-    ("ping -j", "ping has no JSON output"),
+    ("recover -j", "recover has no JSON output"),
     ("listnodes -n 0", "takes no -n"),
 ])
 def test_bad_command_lines(offline, line, cause):

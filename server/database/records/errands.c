@@ -80,6 +80,7 @@ static void close_queue(struct records *r, struct queue *queue)
 
 	lock_wait_end(&r->settings.counters->locks, waited_ns);
 	lock_wait_end(&r->settings.db_counters->locks, waited_ns);
+	histogram_add(r->settings.lock_times, waited_ns);
 	talloc_free(queue);
 }
 

@@ -19,6 +19,7 @@
 #pragma once
 
 #include "common/lock_waits.h"
+#include "common/metrics.h"
 #include "server/database/records/shelf.h"
 #include "server/database/roster.h"
 
@@ -52,6 +53,7 @@ struct records_settings {
 	void *arg;
 	struct ctdb_statistics *counters;
 	struct ctdb_db_statistics *db_counters;
+	struct histogram *lock_times;
 };
 
 /* What the calls below make under an `owner` has to be freed before the machine. */

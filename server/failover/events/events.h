@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/config.h"
+#include "common/metrics.h"
 #include "common/timer.h"
 #include "common/tunables.h"
 #include "server/membership/guard/guard.h"
@@ -62,3 +63,5 @@ void events_notify(struct events *events, const char *what);
 /* Answers the event socket's status request with its reply, which is under `mem_ctx`. */
 int events_status(TALLOC_CTX *mem_ctx, struct events *events, struct bytes request,
 		  struct bytes *reply);
+
+void events_measure(const struct events *events, struct metrics *m);

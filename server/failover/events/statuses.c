@@ -1,3 +1,4 @@
+#include "common/clock.h"
 #include "common/event_scripts.h"
 #include "server/failover/events/private.h"
 
@@ -76,4 +77,43 @@ int events_status(TALLOC_CTX *mem_ctx, struct events *events, struct bytes reque
 	statuses_answer(events, &asked, &answer);
 	*reply = event_reply_encode(mem_ctx, &answer);
 	return reply->data != NULL ? 0 : ENOMEM;
+}
+
+static double duration_s(const struct script_status *script)
+{
+	return MAX(seconds_between(&script->begin, &script->end), 0);
+}
+
+static double has_failed(const struct script_status *script)
+{
+	return script->result != 0;
+}
+
+static void measure_scripts(const struct events *events, struct metrics *m,
+			    double (*value_of)(const struct script_status *script))
+{
+	list_for_each(link, &events->statuses) {
+		const struct last_run *last = list_entry(link, struct last_run, link);
+
+		for (uint32_t i = 0; i < last->status.count; i++) {
+			const struct script_status *script = &last->status.scripts[i];
+
+			if (script->result != -ENOEXEC &&
+			    strcmp(last->component, EVENT_COMPONENT) == 0) {
+				metrics_label(m, "event", "%s", last->name);
+				metrics_label(m, "script", "%s", script->name);
+				metrics_value(m, value_of(script));
+			}
+		}
+	}
+}
+
+void events_measure(const struct events *events, struct metrics *m)
+{
+	metrics_single(m, "event_timeout_seconds", "EventScriptTimeout.",
+		       events->settings.tunables->values[TUNABLE_EVENT_SCRIPT_TIMEOUT]);
+	metrics_family(m, "script_duration_seconds", "Of a script, in the last run of an event.");
+	measure_scripts(events, m, duration_s);
+	metrics_family(m, "script_failed", "1 if it failed or timed out in that run.");
+	measure_scripts(events, m, has_failed);
 }

@@ -295,6 +295,11 @@ bool machine_is_member(const struct machine *m, uint64_t now_ms)
 	       (has_flag(m, STATUS_TENANT) || !nodeset_has(m->view.active, m->self));
 }
 
+uint64_t machine_lease_until_ms(const struct machine *m)
+{
+	return m->lease_until_ms;
+}
+
 /* While this node has a lease, no view is committed that it has not accepted. */
 bool machine_leaves_out(const struct machine *m, uint64_t now_ms, uint32_t pnn)
 {

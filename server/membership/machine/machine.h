@@ -105,6 +105,9 @@ const struct view *machine_view(const struct machine *m);
 /* Whether this node has a lease in machine_view(): if so, no view has gone on without it. */
 bool machine_is_member(const struct machine *m, uint64_t now_ms);
 
+/* When that lease ends; 0 without one. */
+uint64_t machine_lease_until_ms(const struct machine *m);
+
 /* Whether it is certain that the latest view goes on without that node. */
 bool machine_leaves_out(const struct machine *m, uint64_t now_ms, uint32_t pnn);
 

@@ -5,8 +5,9 @@
 #include "server/membership/guard/guard.h"
 #include "server/membership/keeper/keeper.h"
 #include "server/membership/store.h"
-#include "server/process.h"
-#include "server/spin.h"
+#include "server/service/process.h"
+#include "server/service/spin.h"
+#include "tests/fuzz/daemon/standins.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 

@@ -300,7 +300,8 @@ void databases_start(struct world *w, struct node *node)
 	d->shelf = shelf_new(d, roll(w, 6) ? w->databases->chain_count : 1 + roll(w, 5));
 	d->clerk = clerk_start(d);
 	d->records = records_new(d, &(struct records_settings){ node->pnn, d->shelf, &records_io, d,
-								&d->counters, &d->db_counters });
+								&d->counters, &d->db_counters,
+								&d->lock_times });
 	d->is_old = w->databases->has_old_nodes && roll(w, 5) == 0;
 	if (w->databases->lends && !d->is_old && roll(w, 10) > 0) {
 		records_allow_loans(d->records);

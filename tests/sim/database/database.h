@@ -58,6 +58,7 @@ struct daemon {
 	struct clerk *clerk;
 	struct ctdb_statistics counters;
 	struct ctdb_db_statistics db_counters;
+	struct histogram lock_times;
 	struct list early; /* Messages of epochs that it has yet to begin. */
 	struct list clients;
 	TALLOC_CTX *tenants; /* Owns the clients. */

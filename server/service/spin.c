@@ -1,5 +1,5 @@
 /* tevent cannot poll without sleeping, but it does not sleep while a descriptor is readable. */
-#include "server/spin.h"
+#include "server/service/spin.h"
 
 #include <errno.h>
 #include <sched.h>
