@@ -48,6 +48,17 @@ static void seed_short_sessions(void)
 	seed_end();
 }
 
+/* Every status is changed in a way that lets no proposal of a view come to its end. */
+static void seed_vain_proposals(void)
+{
+	seed_shape(STEP_TAMPER, TAMPER_LARGE | TAMPER_REPEATS,
+		   "0 405 0x70003 0x568b4ab7 0x26244133 0xfaedfeff 0x100 0xce001000 0x300001 "
+		   "0x10000 0x694c0000 0x74696d");
+	seed_shape(STEP_POST, 1, "0xFFFFFF 0");
+	seed_shape(STEP_WAIT, 20, "");
+	seed_end();
+}
+
 static void seed_lane(enum lane lane, const char *shape)
 {
 	seed_shape(STEP_LANE, 2 * lane + 1, shape);
@@ -93,6 +104,7 @@ void fuzz_seeds(TALLOC_CTX *memory)
 	seed_greetings(memory);
 	seed_heartbeats(memory);
 	seed_short_sessions();
+	seed_vain_proposals();
 	seed_databases(memory);
 	seed_lane(LANE_FLOW, "1 1 0");
 	seed_lane(LANE_RELAY, "0x43544442 1 0 7 0 1 0 3 0 0 0 0 0 0");

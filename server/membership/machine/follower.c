@@ -76,7 +76,7 @@ void follower_commit(struct machine *m)
 	m->view = m->record.view;
 	m->own.committed = m->view.epoch;
 	m->record.cluster = m->view.cluster;
-	m->forced_until_ms = 0;
+	m->forced_until_ms = m->vain_proposals = 0;
 	lease_committed(m);
 }
 

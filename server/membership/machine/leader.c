@@ -14,6 +14,10 @@
 /* A forced view outranks whatever the absent nodes may have done on their own. */
 #define FORCED_ROUNDS 65536
 
+/* Each proposal is a write on every member's disk, so those that keep failing are slowed down. */
+#define PROMPT_PROPOSALS 32
+#define LONGEST_PAUSE_MS 50
+
 static void withdraw(struct machine *m)
 {
 	m->own.proposal = (struct proposal){ 0 };
@@ -85,6 +89,13 @@ uint64_t leader_patience_ms(const struct machine *m, const struct survey *survey
 	return 0;
 }
 
+static bool has_paused(const struct machine *m)
+{
+	return m->vain_proposals <= PROMPT_PROPOSALS ||
+	       is_due(m,
+		      m->proposed_ms + MIN(m->vain_proposals - PROMPT_PROPOSALS, LONGEST_PAUSE_MS));
+}
+
 static void propose(struct machine *m, const struct survey *survey)
 {
 	struct proposal *proposal = &m->own.proposal;
@@ -98,6 +109,7 @@ static void propose(struct machine *m, const struct survey *survey)
 	}
 	m->last_proposed = epoch_after(floor, survey->forced ? FORCED_ROUNDS : 1, m->self);
 	m->proposed_ms = m->now_ms;
+	m->vain_proposals++;
 	*proposal = (struct proposal){
 		.view = { .epoch = m->last_proposed, .members = survey->group },
 		.founding = survey->base->epoch == 0,
@@ -185,7 +197,7 @@ void leader_step(struct machine *m)
 	if (proposal->view.epoch != 0) {
 		gather_promises(m, &survey);
 	} else if (survey.verdict == VERDICT_MAY_FORM && needs_new_view(m, &survey) &&
-		   is_due(m, leader_patience_ms(m, &survey))) {
+		   is_due(m, leader_patience_ms(m, &survey)) && has_paused(m)) {
 		propose(m, &survey);
 	}
 }

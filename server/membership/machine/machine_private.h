@@ -76,8 +76,9 @@ struct machine {
 	uint64_t outgrown_since_ms; /* If a larger group has no holder of the lock; else 0. */
 
 	uint64_t last_proposed, proposed_ms;
-	uint64_t outage_epoch; /* The view in which the lease ran out, until all are back. */
-	uint64_t outage_ms;    /* The last moment without a lease. */
+	uint64_t vain_proposals; /* Since the last commit. */
+	uint64_t outage_epoch;	 /* The view in which the lease ran out, until all are back. */
+	uint64_t outage_ms;	 /* The last moment without a lease. */
 	uint64_t forced_until_ms;
 
 	uint64_t following;

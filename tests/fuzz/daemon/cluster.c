@@ -26,6 +26,8 @@ int daemon_main(int argc, const char **argv);
 /* Each step of an input may cause a few. Beyond that the nodes must back off. */
 #define FREE_DIALS 400
 #define MS_PER_DIAL 20
+#define FREE_SAVES 1000
+#define MS_PER_SAVE 5
 
 /* Each client and each lane may have announced a packet of the largest size. */
 #define MAX_DAEMON_SIZE (12 * (size_t)CTDB_MAX_PACKET)
@@ -80,13 +82,14 @@ static bool all_run(void)
 
 static void play_input(void)
 {
-	const uint64_t start_ms = clock_now_ms(), dials = wires_dials();
+	const uint64_t start_ms = clock_now_ms(), dials = wires_dials(), saves = store_saves();
 
 	for (; !all_run(); pass_time(50)) {
 		assert(clock_now_ms() - start_ms < START_MS);
 	}
 	cluster.play(cluster.arg);
 	assert(wires_dials() - dials < FREE_DIALS + (clock_now_ms() - start_ms) / MS_PER_DIAL);
+	assert(store_saves() - saves < FREE_SAVES + (clock_now_ms() - start_ms) / MS_PER_SAVE);
 	for (unsigned i = 0; i < cluster.count; i++) {
 		assert(talloc_total_size(cluster.daemons[i]) < MAX_DAEMON_SIZE);
 	}

@@ -88,8 +88,16 @@ int store_open(TALLOC_CTX *mem_ctx, struct tevent_context *ev, const char *direc
 	return 0;
 }
 
+static uint64_t saves;
+
+uint64_t store_saves(void)
+{
+	return saves;
+}
+
 void store_save(struct store *store, const struct record *record)
 {
+	saves++;
 	assert(!timer_is_running(store->saving));
 	timer_start(store->saving, 0);
 }

@@ -34,6 +34,7 @@ void wires_tamper(struct tampering tampering);
 
 /* Of all runs so far. */
 uint64_t wires_dials(void);
+uint64_t store_saves(void);
 
 /* Resets all connections. */
 void wires_cut(void);
