@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "common/protocol.h"
 #include "common/text.h"
 #include "common/wire.h"
 
@@ -36,11 +35,6 @@ int greeting_decode(struct bytes bytes, struct greeting *greeting, struct error 
 	struct reader in = reader_of(bytes), lanes, reason;
 	uint32_t magic = read_u32(&in);
 
-	if (magic == CTDB_MAGIC) {
-		return error_set(
-			error, EPROTO,
-			"it is a stock CTDB daemon; all nodes of a cluster must run Ferry");
-	}
 	if (magic != GREETING_MAGIC) {
 		return error_set(error, EPROTO, "it does not speak Ferry's protocol");
 	}

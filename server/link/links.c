@@ -344,6 +344,7 @@ int links_new(TALLOC_CTX *mem_ctx, const struct links_settings *settings, struct
 		.poller = settings->poller,
 		.timers = settings->timers,
 		.max_message = FRAME_MAX_SIZE,
+		.knocks = true,
 		.accept = on_accept,
 		.arg = l,
 	};

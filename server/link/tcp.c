@@ -9,17 +9,28 @@
 
 #include "common/acceptor.h"
 #include "common/stream.h"
+#include "server/link/knock.h"
 
 #define LENGTH_SIZE sizeof(uint32_t)
 
 /* Kept small: what waits here can no longer be overtaken by more urgent traffic. */
 #define QUEUE_LIMIT (64 * KIB)
 
+/* Stock too hangs up on a knock, if it has just lost its own dial. */
+#define KNOCKS 2
+
+struct tcp_endpoint {
+	struct endpoint base;
+	struct knocks *knocks;
+};
+
 struct tcp_connection {
 	struct connection base;
-	const struct endpoint *endpoint;
-	int fd;			 /* Until the stream has it. */
-	struct tevent_fd *early; /* Waits for the socket to be connected. */
+	const struct tcp_endpoint *endpoint;
+	bool dialled;
+	unsigned knocks_left;
+	int fd;		   /* Until the stream has it. */
+	TALLOC_CTX *early; /* Waits for the socket to be connected, and then for the knock. */
 	int early_error;
 	struct stream *stream;
 	bool blocked;
@@ -57,77 +68,6 @@ static const struct stream_handlers stream_handlers = {
 	.closed = on_closed,
 };
 
-static void on_connected(struct tevent_context *ev, UNUSED struct tevent_fd *fde,
-			 UNUSED uint16_t flags, void *arg)
-{
-	struct tcp_connection *c = arg;
-	int code = c->early_error, on = 1;
-	socklen_t size = sizeof(code);
-
-	TALLOC_FREE(c->early);
-	if (code == 0 && (getsockopt(c->fd, SOL_SOCKET, SO_ERROR, &code, &size) != 0 ||
-			  setsockopt(c->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0)) {
-		code = errno;
-	}
-	if (code == 0) {
-		c->stream = stream_new(c, ev, c->fd, c->endpoint->max_message + LENGTH_SIZE,
-				       &stream_handlers, c);
-		c->fd = -1;
-		code = c->stream != NULL ? 0 : ENOMEM;
-	}
-	if (code != 0) {
-		c->base.handlers->closed(c->base.arg, code, strerror(code));
-		return;
-	}
-	stream_use_poller(c->stream, c->endpoint->poller);
-	c->base.handlers->established(c->base.arg);
-}
-
-static int connection_destructor(struct tcp_connection *c)
-{
-	TALLOC_FREE(c->early);
-	if (c->fd >= 0) {
-		close(c->fd);
-	}
-	return 0;
-}
-
-/* Takes over `fd`, also on failure. */
-static struct tcp_connection *connection_new(TALLOC_CTX *mem_ctx, const struct endpoint *endpoint,
-					     int fd, const union address *peer)
-{
-	struct tcp_connection *c = talloc(mem_ctx, struct tcp_connection);
-
-	if (c == NULL) {
-		close(fd);
-		return NULL;
-	}
-	*c = (struct tcp_connection){
-		.base = { .transport = &tcp_transport, .peer = *peer },
-		.endpoint = endpoint,
-		.fd = fd,
-	};
-	talloc_set_destructor(c, connection_destructor);
-	/* tevent reports a failed connect only to those who also wait to read. */
-	c->early = tevent_add_fd(timers_events(endpoint->timers), c, fd,
-				 TEVENT_FD_READ | TEVENT_FD_WRITE, on_connected, c);
-	if (c->early == NULL) {
-		TALLOC_FREE(c);
-	}
-	return c;
-}
-
-static void on_accept(void *arg, int fd, const struct sockaddr *from)
-{
-	struct endpoint *endpoint = arg;
-	union address peer = address_of(from);
-	struct tcp_connection *c = connection_new(endpoint, endpoint, fd, &peer);
-
-	if (c != NULL && !endpoint->accept(endpoint->arg, &c->base)) {
-		talloc_free(c);
-	}
-}
-
 /* Returns a socket bound to `address` with `option` switched on, or -1 with errno set. */
 static int bound_socket(const union address *address, int level, int option)
 {
@@ -145,46 +85,183 @@ static int bound_socket(const union address *address, int level, int option)
 	return fd;
 }
 
+static void fail(struct tcp_connection *c, int code, const char *reason)
+{
+	c->base.handlers->closed(c->base.arg, code, reason);
+}
+
+static void establish(struct tcp_connection *c)
+{
+	const struct endpoint *e = &c->endpoint->base;
+
+	c->stream = stream_new(c, timers_events(e->timers), c->fd, e->max_message + LENGTH_SIZE,
+			       &stream_handlers, c);
+	c->fd = -1;
+	if (c->stream == NULL) {
+		fail(c, ENOMEM, strerror(ENOMEM));
+		return;
+	}
+	stream_use_poller(c->stream, e->poller);
+	c->base.handlers->established(c->base.arg);
+}
+
+static int begin_dial(struct tcp_connection *c, struct error *error);
+
+static void on_knock(void *arg, enum knock_result result)
+{
+	struct tcp_connection *c = arg;
+	struct error error;
+	int ret;
+
+	TALLOC_FREE(c->early);
+	if (result == KNOCK_DONE) {
+		establish(c);
+	} else if (result == KNOCK_BY_STOCK) {
+		fail(c, EPROTO, STOCK_DAEMON);
+	} else if (result == KNOCK_REFUSED) {
+		fail(c, ECONNRESET, "closed by the other side");
+	} else {
+		close(c->fd);
+		c->knocks_left--;
+		if ((ret = begin_dial(c, &error)) != 0) {
+			fail(c, ret, error.text);
+		}
+	}
+}
+
+static void on_connected(UNUSED struct tevent_context *ev, UNUSED struct tevent_fd *fde,
+			 UNUSED uint16_t flags, void *arg)
+{
+	struct tcp_connection *c = arg;
+	int code = c->early_error, on = 1;
+	socklen_t size = sizeof(code);
+
+	TALLOC_FREE(c->early);
+	if (code == 0 && (getsockopt(c->fd, SOL_SOCKET, SO_ERROR, &code, &size) != 0 ||
+			  setsockopt(c->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0)) {
+		code = errno;
+	}
+	if (code == 0 && c->knocks_left > 0) {
+		c->early = knock_new(c, c->endpoint->knocks, c->fd, &c->base.peer, c->dialled,
+				     on_knock, c);
+		code = c->early != NULL ? 0 : ENOMEM;
+	}
+	if (code != 0) {
+		fail(c, code, strerror(code));
+	} else if (c->knocks_left == 0) {
+		establish(c);
+	}
+}
+
+/* tevent reports a failed connect only to those who also wait to read. */
+static bool await_connection(struct tcp_connection *c)
+{
+	c->early = tevent_add_fd(timers_events(c->endpoint->base.timers), c, c->fd,
+				 TEVENT_FD_READ | TEVENT_FD_WRITE, on_connected, c);
+	return c->early != NULL;
+}
+
+static int begin_dial(struct tcp_connection *c, struct error *error)
+{
+	const union address source = address_with_port(&c->endpoint->base.local, 0),
+			    *peer = &c->base.peer;
+
+	c->fd = bound_socket(&source, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT);
+	if (c->fd < 0) {
+		return error_system(error, "cannot dial from %s", address_host(&source).text);
+	}
+	c->early_error = connect(c->fd, &peer->any, address_size(peer)) == 0 || errno == EINPROGRESS
+				 ? 0
+				 : errno;
+	return await_connection(c) ? 0 : error_no_memory(error);
+}
+
+static int connection_destructor(struct tcp_connection *c)
+{
+	TALLOC_FREE(c->early);
+	if (c->fd >= 0) {
+		close(c->fd);
+	}
+	return 0;
+}
+
+static struct tcp_connection *connection_new(TALLOC_CTX *mem_ctx, const struct tcp_endpoint *e,
+					     const union address *peer)
+{
+	struct tcp_connection *c = talloc(mem_ctx, struct tcp_connection);
+
+	if (c != NULL) {
+		*c = (struct tcp_connection){
+			.base = { .transport = &tcp_transport, .peer = *peer },
+			.endpoint = e,
+			.knocks_left = e->base.knocks ? KNOCKS : 0,
+			.fd = -1,
+		};
+		talloc_set_destructor(c, connection_destructor);
+	}
+	return c;
+}
+
+static void on_accept(void *arg, int fd, const struct sockaddr *from)
+{
+	struct tcp_endpoint *e = arg;
+	union address peer = address_of(from);
+	struct tcp_connection *c = connection_new(e, e, &peer);
+
+	if (c == NULL) {
+		close(fd);
+		return;
+	}
+	c->fd = fd;
+	if (!await_connection(c) || !e->base.accept(e->base.arg, &c->base)) {
+		talloc_free(c);
+	}
+}
+
 static int tcp_listen(TALLOC_CTX *mem_ctx, const struct endpoint *settings,
 		      struct endpoint **endpoint, struct error *error)
 {
-	struct endpoint *e = talloc(mem_ctx, struct endpoint);
+	struct tcp_endpoint *e = talloc(mem_ctx, struct tcp_endpoint);
 	int fd;
 
-	if (e == NULL) {
+	if (e == NULL || (e->knocks = knocks_new(e, settings->timers)) == NULL) {
+		talloc_free(e);
 		return error_no_memory(error);
 	}
-	*e = *settings;
-	e->transport = &tcp_transport;
-	fd = bound_socket(&e->local, SOL_SOCKET, SO_REUSEADDR);
-	if (fd < 0 || acceptor_new(e, e->timers, fd, on_accept, e) == NULL) {
+	e->base = *settings;
+	e->base.transport = &tcp_transport;
+	fd = bound_socket(&settings->local, SOL_SOCKET, SO_REUSEADDR);
+	if (fd < 0 || acceptor_new(e, settings->timers, fd, on_accept, e) == NULL) {
 		int code = error_system(error, "cannot listen on %s",
-					address_host_port(&e->local).text);
+					address_host_port(&settings->local).text);
 
 		talloc_free(e);
 		return code;
 	}
-	*endpoint = e;
+	*endpoint = &e->base;
 	return 0;
 }
 
 static int tcp_dial(TALLOC_CTX *mem_ctx, struct endpoint *endpoint, const union address *peer,
 		    struct connection **connection, struct error *error)
 {
-	union address source = address_with_port(&endpoint->local, 0);
-	int fd = bound_socket(&source, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT);
+	const struct tcp_endpoint *e = (struct tcp_endpoint *)endpoint;
 	struct tcp_connection *c;
-	int code;
+	int ret;
 
-	if (fd < 0) {
-		return error_system(error, "cannot dial from %s", address_host(&source).text);
+	if (knocks_found_stock(e->knocks, peer)) {
+		return error_set(error, EPROTO, STOCK_DAEMON);
 	}
-	code = connect(fd, &peer->any, address_size(peer)) == 0 || errno == EINPROGRESS ? 0 : errno;
-	c = connection_new(mem_ctx, endpoint, fd, peer);
+	c = connection_new(mem_ctx, e, peer);
 	if (c == NULL) {
 		return error_no_memory(error);
 	}
-	c->early_error = code;
+	c->dialled = true;
+	ret = begin_dial(c, error);
+	if (ret != 0) {
+		talloc_free(c);
+		return ret;
+	}
 	*connection = &c->base;
 	return 0;
 }

@@ -58,6 +58,7 @@ struct endpoint {
 	struct timers *timers;
 	union address local;
 	size_t max_message; /* A longer incoming message closes its connection. */
+	bool knocks;	    /* Stock CTDB may be on the other side: see knock.h. */
 	endpoint_accept_fn accept;
 	void *arg;
 };

@@ -122,6 +122,27 @@ def test_peer_that_only_shakes_hands_is_given_up(pair):
     wait_logged(node, "Lost node 1")
 
 
+def test_release_that_hangs_up_on_the_knock_is_dialled_without_it(pair):
+    node, peer = pair()
+    peer.knock().close()
+    peer.knock().close()
+    link = peer.accept()
+    assert link.greeting().type == HELLO
+    link.greet(WELCOME, 1, 0, session=5)
+    wait_logged(node, "Connected to node 1")
+
+
+def test_host_that_has_sent_a_stock_packet_gets_no_greeting(pair):
+    node, peer = pair()
+    knocked = peer.knock()
+    theirs = peer.dial(node)
+    theirs.send(packet(9, bytes(8)))
+    theirs.wait_closed()
+    knocked.close()
+    wait_logged(node, f"Cannot connect to node 1 ({peer.address}): tcp: it is a stock CTDB daemon")
+    peer.knock()
+
+
 def test_later_release_is_accepted(pair):
     node, peer = pair(1)
     link = peer.dial(node)

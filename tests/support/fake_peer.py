@@ -7,6 +7,7 @@ from tests.support.protocol import Framed, counted, node_entry
 from tools.cluster import PATIENCE_S
 
 PORT = 4379
+KNOCK = b"FERY"
 TIMEOUT_MS = 600000  # This peer sends no heartbeats.
 HELLO, WELCOME, CROSSED, REFUSAL = 1, 2, 3, 4
 MEMBERSHIP, FLOW, RELAY = 0, 1, 2
@@ -82,7 +83,17 @@ class FakePeer:
                                                         (self.address, 0)), self.terms))
         return self.links[-1]
 
+    def accept(self):
+        self.links.append(Link(self.listener.accept()[0], self.terms))
+        return self.links[-1]
+
+    def knock(self):
+        """Takes the daemon's next dial, up to its knock."""
+        link = self.accept()
+        assert link.sock.recv(4, socket.MSG_WAITALL) == KNOCK
+        return link
+
     def answer(self):
         """Takes the daemon's next dial, and returns it with its hello."""
-        self.links.append(Link(self.listener.accept()[0], self.terms))
+        self.knock().send(KNOCK)
         return self.links[-1], self.links[-1].greeting()
