@@ -1,23 +1,26 @@
 """The build. `build` fills build/bin; `sanitize` fills build/sanitize/bin and adds the C tests;
-`fuzz` and `fuzz_quick` fill build/fuzz*/bin."""
+`fuzz` and `fuzz_quick` fill build/fuzz*/bin; `product` makes only what is installed."""
+import re
 from typing import Any
 
 from waflib.Build import BuildContext
 
 APPNAME = "ferry"
 VERSION = "0.1.0"
+LIBRARY_VERSION = "1.0.0"  # The first number is in the sonames.
 top = "."
 out = "build"
 
 PACKAGES = ["talloc", "tevent", "tdb", "libibverbs", "librdmacm", "popt", "jansson", "gnutls",
-            "nettle", "libmnl", "libmicrohttpd", "libsystemd", "ncursesw"]
+            "nettle", "libmnl", "libmicrohttpd", "ncursesw"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wshadow", "-Wformat=2", "-Wvla",
             "-Wstrict-prototypes", "-Wmissing-prototypes"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 # tests/fuzz/daemon stands in for these, and no target needs the rest.
 NOT_FUZZED = """common/clock.c common/random.c common/timer.c common/unix_socket.c common/acceptor.c
-    server/main.c server/service/process.c server/service/spin.c server/link/tcp.c server/link/ib.c
+    server/main.c server/service/process.c server/service/spin.c server/link/ib.c
+    server/link/tcp.c server/link/knock.c
     server/membership/store.c server/membership/child.c server/membership/channel.c
     server/membership/guard/* server/membership/keeper/* server/database/clerk/*"""
 
@@ -42,6 +45,11 @@ class FuzzQuick(Fuzz):
     """builds them for a brief run: unoptimised, which takes far less time"""
     cmd = "fuzz_quick"
     variant = "fuzz_quick"
+
+
+class Product(BuildContext):  # type: ignore[misc]
+    """builds the programs and the shared libraries, without the tests' helpers"""
+    cmd = "product"
 
 
 def options(opt: Any) -> None:
@@ -107,15 +115,30 @@ def build(bld: Any) -> None:
         for source in bld.path.ant_glob(pattern):
             program(f"{folder}/{source.name[:-2]}", source.srcpath(), use)
 
+    def shared_library(name: str, symbols: str, use: str) -> None:
+        """Takes what the list of symbols needs out of the static libraries."""
+        listing = bld.path.find_node(symbols)
+        wanted = re.findall(r"^\t(\w+);", listing.read(), re.MULTILINE)
+        bld.shlib(features="c cshlib", name=f"shared-{name}", target=f"shared/{name}", use=use,
+                  vnum=LIBRARY_VERSION,
+                  linkflags=["-Wl,-z,defs", f"-Wl,--version-script={listing.abspath()}",
+                             *(f"-Wl,--require-defined={symbol}" for symbol in wanted)])
+
     library("ibwrapper", "ib/*.c", "talloc tevent libibverbs librdmacm", "-fvisibility=hidden")
-    program_per_file("examples", "examples/ibw_*.c", "ibwrapper")
     library("common", "common/*.c", "talloc tevent tdb nettle libmnl")
     library("client", "client/*.c", "common")
     library("server", "server/**/*.c", "common ibwrapper gnutls libmnl")
-    program("bin/ctdbd", "server/main.c", "server popt libmicrohttpd libsystemd")
+    program("bin/ctdbd", "server/main.c", "server popt libmicrohttpd")
     program("bin/ctdb", "client/cli/**/*.c", "client popt jansson ncursesw")
     library("harness", "tests/harness/*.c", "client server popt jansson")
     program("bin/ctdb-harness", "tests/harness/main.c", "harness")
+    if bld.variant != "sanitize":
+        shared_library("ibwrapper", "ib/symbols.map", "ibwrapper")
+        shared_library("ferry-client", "client/symbols.map", "client")
+    if bld.cmd == "product":
+        return
+
+    program_per_file("examples", "examples/ibw_*.c", "ibwrapper")
     library("bench", "tests/bench/samples.c tests/bench/session.c", "common")
     program("bench/load", "tests/bench/load.c tests/bench/floor.c", "bench")
     program("bench/db-load", "tests/bench/db_load/*.c", "bench")

@@ -43,6 +43,7 @@ struct daemon {
 	struct failover *failover;
 	struct clients *clients;
 	struct http *http;
+	struct systemd *systemd;
 
 	struct timer *settling;
 	uint64_t settle_by_ms;
@@ -110,8 +111,10 @@ static void serve(void *arg)
 
 static void on_initialised(void *arg)
 {
-	serve(arg);
-	systemd_ready();
+	struct daemon *d = arg;
+
+	serve(d);
+	systemd_ready(d->systemd);
 }
 
 static void on_settling(void *arg)
@@ -138,7 +141,7 @@ static void shut_down(void *arg, const char *reason)
 
 	if (life_state(d->failover->life) != CTDB_RUNSTATE_SHUTDOWN) {
 		log_notice("Shutting down: %s", reason);
-		systemd_stopping();
+		systemd_stopping(d->systemd);
 		serve(d); /* The scripts may call the daemon. */
 		life_end(d->failover->life);
 	}
@@ -305,7 +308,8 @@ static int start_monitoring(struct daemon *d, struct error *error)
 		.clients = d->clients,
 	};
 
-	if (systemd_new(d->failover, d->timers, d->failover) == NULL) {
+	d->systemd = systemd_new(d->failover, d->timers, d->failover);
+	if (d->systemd == NULL) {
 		return error_no_memory(error);
 	}
 	return listener != NULL ? http_new(d, &settings, &d->http, error) : 0;

@@ -5,12 +5,13 @@
 {
 	BUILD_PACKAGES=(gcc libc6-dev pkg-config python3 libtalloc-dev libtevent-dev libibverbs-dev
 		librdmacm-dev ibverbs-providers libpopt-dev libjansson-dev libgnutls28-dev libtdb-dev
-		nettle-dev libmnl-dev libmicrohttpd-dev libsystemd-dev libncurses-dev)
+		nettle-dev libmnl-dev libmicrohttpd-dev libncurses-dev)
+	PACKAGE_PACKAGES=(build-essential debhelper git lowdown)
 	LAB_PACKAGES=(qemu-system-x86 busybox-static cpio kmod iproute2 xz-utils zstd perftest)
 	LINT_PACKAGES=(clang-format clang-tidy flake8 mypy shellcheck git libcmocka-dev)
 	TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-timeout python3-pytest-xdist
 		ctdb iproute2 nftables spin procps samba samba-common-bin smbclient samba-testsuite
-		ethtool iptables)
+		ethtool iptables "${PACKAGE_PACKAGES[@]}" curl lintian logrotate mandoc prometheus systemd tmux)
 	FUZZ_PACKAGES=(clang libclang-rt-dev libcmocka-dev)
 	BENCH_PACKAGES=(ctdb iproute2 samba samba-common-bin smbclient samba-testsuite ethtool
 		iptables)

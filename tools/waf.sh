@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by ./dev: finds waf, which Debian 12 does not package, and runs it.
 
-WAF_CACHE=$TOP/.cache/waf
+WAF_CACHE=${WAF_CACHE:-$TOP/.cache/waf}
 
 waf_from_conda() {
 	command -v micromamba >/dev/null || return 1

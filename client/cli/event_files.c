@@ -1,12 +1,49 @@
 /* A shipped script is enabled by a link to it, and a site's own script by its execute bits. */
 #include "client/cli/event_files.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/cli/json.h"
 #include "client/cli/output.h"
 #include "common/event_scripts.h"
+
+/* Ferry's own scripts are installed in ../share from this program. Empty if they are not. */
+static const char *installed_events(struct cli *cli)
+{
+	char program[PATH_MAX] = "", events[PATH_MAX];
+	const char *path;
+
+	if (readlink("/proc/self/exe", program, sizeof(program) - 1) <= 0) {
+		return "";
+	}
+	path = talloc_asprintf(cli, "%.*s../share/ferry/events", (int)(basename(program) - program),
+			       program);
+	path = path != NULL && realpath(path, events) != NULL ? talloc_strdup(cli, events) : NULL;
+	return path != NULL ? path : "";
+}
+
+/* Where Samba's scripts are installed, they come first, and only they are listed as shipped. */
+static const char *shipped_events(struct cli *cli, const struct paths *paths, const char *component,
+				  const char *name)
+{
+	const char *ours = installed_events(cli);
+	char *path;
+
+	if (ours[0] == '\0') {
+		return paths->shipped_events;
+	}
+	if (name == NULL) {
+		return event_component_find(paths->shipped_events, component) == 0
+			       ? paths->shipped_events
+			       : ours;
+	}
+	return event_script_path(cli, paths->shipped_events, component, name, &path) == 0 &&
+			       access(path, F_OK) == 0
+		       ? paths->shipped_events
+		       : ours;
+}
 
 static bool links_to(const struct event_script *own, const struct event_script *shipped)
 {
@@ -71,7 +108,8 @@ int event_files_list(struct cli *cli, const struct paths *paths, char **args)
 		return error_set(&cli->error, ret, "there is no directory \"%s\" in %s", args[0],
 				 paths->events);
 	}
-	ret = event_scripts_list(cli, paths->shipped_events, args[0], &shipped, &cli->error);
+	ret = event_scripts_list(cli, shipped_events(cli, paths, args[0], NULL), args[0], &shipped,
+				 &cli->error);
 	if (ret == 0) {
 		ret = event_scripts_list(cli, paths->events, args[0], &own, &cli->error);
 	}
@@ -101,7 +139,8 @@ int event_files_enable(struct cli *cli, const struct paths *paths, char **args)
 		return S_ISLNK(info.st_mode) ? 0 : switch_own(cli, path, true);
 	}
 	if (ret == 0) {
-		ret = event_script_path(cli, paths->shipped_events, args[0], args[1], &shipped);
+		ret = event_script_path(cli, shipped_events(cli, paths, args[0], args[1]), args[0],
+					args[1], &shipped);
 	}
 	if (ret == ENOMEM) {
 		return error_no_memory(&cli->error);

@@ -74,7 +74,7 @@ static bool is_command(pid_t pid)
 		(void)!read(fd, name, sizeof(name) - 1);
 		close(fd);
 	}
-	return strcmp(name, "ctdb\n") == 0;
+	return strcmp(name, "ctdb\n") == 0 || strcmp(name, "ferry-ctdb\n") == 0;
 }
 
 int door_check_descriptors(const struct client *client, struct error *error)

@@ -7,5 +7,5 @@
 struct systemd;
 struct systemd *systemd_new(TALLOC_CTX *mem_ctx, struct timers *timers, const struct failover *f);
 
-void systemd_ready(void);
-void systemd_stopping(void);
+void systemd_ready(struct systemd *systemd);
+void systemd_stopping(struct systemd *systemd);

@@ -138,7 +138,7 @@ def test_services_are_started_watched_and_stopped(make_plain):
 
 def test_the_hooks(idle, start, dial):
     for name in ["notify.sh", "debug-hung-script.sh"]:
-        os.symlink(PACKAGING / name, idle.base / name)
+        os.symlink(PACKAGING / "examples" / name, idle.base / name)
     idle.configure({"event": {"debug script": "debug-hung-script.sh"}})
     idle.add_script("10.fails", "exit 3", "notification")
     idle.add_script("20.notes", 'echo $1 >>"$CTDB_BASE/notices"', "notification")
