@@ -1,4 +1,4 @@
-"""Three machines and a client, each with its own network and its own overlay on this one's files.
+"""Three machines and a client, each with its own network, processes and overlay on our files.
 
 They have no systemd, no RDMA device and no right to real-time scheduling, as in a container.
 """
@@ -7,6 +7,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.network import CLIENT, PublicNetwork
+from tests.support.scene import children
 from tools.cluster import PATIENCE_S, TOP
 
 BOOT = """
@@ -15,7 +16,8 @@ BOOT = """
     mkdir changes work root
     mount -t overlay -o lowerdir=/,upperdir=changes,workdir=work machine root
     mkdir -p root/clusterfs root/root
-    for each in dev proc sys; do mount --rbind /$each root/$each; done
+    for each in dev sys; do mount --rbind /$each root/$each; done
+    mount -t proc proc root/proc
     mount -t tmpfs run root/run
     mkdir root/run/lock
     mount --bind "$1" root/clusterfs
@@ -23,7 +25,7 @@ BOOT = """
     install "$3" root/usr/local/bin/systemctl
     printf '#!/bin/sh\\ndpkg --no-triggers --install "$2"' | install /dev/stdin root/usr/local/bin/apt
     echo "127.0.0.1 localhost $(hostname)" >root/etc/hosts
-    exec chroot root sh -c 'echo; exec sleep infinity'
+    exec chroot root bash -c 'echo; sleep infinity & wait'
 """
 
 
@@ -31,17 +33,18 @@ class Machine:
     def __init__(self, network, name, directory, package):
         (directory / str(name)).mkdir()
         self.holder = subprocess.Popen(
-            [*network.prefix(name), "unshare", "--mount", "sh", "-ec", BOOT, "sh",
-             directory / "shared", package, TOP / "tests/install/systemctl.sh"],
+            [*network.prefix(name), "unshare", "--mount", "--pid", "--fork", "sh", "-ec", BOOT,
+             "sh", directory / "shared", package, TOP / "tests/install/systemctl.sh"],
             cwd=directory / str(name), stdout=subprocess.PIPE)
         with self.holder.stdout:
             assert self.holder.stdout.readline()
+        self.init, = children(self.holder.pid).values()
 
     def attempt(self, code):
         return subprocess.run(
-            ["nsenter", f"--target={self.holder.pid}", "--mount", "--net", "--root", "--wd",
+            ["nsenter", f"--target={self.init}", "--mount", "--net", "--pid", "--root", "--wd",
              "prlimit", "--rtprio=0", "setpriv", "--bounding-set=-sys_nice",
-             "bash", "-ec", f"cd /root\n{code}"], timeout=2 * PATIENCE_S, text=True,
+             "bash", "-ec", f"cd /root\n{code}"], timeout=PATIENCE_S, text=True,
             env={"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root"},
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
@@ -61,7 +64,7 @@ class Machines:
 
     def close(self):
         for node in self.nodes:
-            print(node.attempt("tail -n 60 /var/log/console /var/log/ctdb/log.ctdb").stdout)
+            print(node.attempt("tail -n 30 /var/log/{console,ctdb/log.ctdb,samba/log.smbd}").stdout)
         self.network.close()
         for machine in *self.nodes, self.client:
             machine.holder.wait()

@@ -4,6 +4,7 @@ set -eu
 name=${*: -1}
 unit=/lib/systemd/system/$name.service
 pid_file=/run/ctdb/ctdbd.pid
+ctdb=$(type -P ferry-ctdb || echo ctdb)
 
 setting() { sed -n "s/^$1=//p" "$unit"; }
 is_running() { pgrep --logpidfile --pidfile $pid_file &>/dev/null; }
@@ -14,7 +15,7 @@ start() {
 	(cd /var/log && mkdir -p . $(setting LogsDirectory))
 	(cd /run && mkdir -p . $(setting RuntimeDirectory))
 	env $(setting Environment) setsid -f $(setting ExecStart) </dev/null &>>/var/log/console
-	until [[ -S /run/ctdb/ctdbd.socket ]] && ferry-ctdb pnn &>/dev/null; do sleep 0.1; done
+	until [[ -S /run/ctdb/ctdbd.socket ]] && "$ctdb" pnn &>/dev/null; do sleep 0.1; done
 }
 
 stop() {
