@@ -82,6 +82,7 @@ extern const struct command_group diagnosis_group;
 extern const struct command_group monitor_group;
 extern const struct command_group settings_group;
 extern const struct command_group checkconfig_group;
+extern const struct command_group nodes_file_group;
 extern const struct command_group keys_group;
 extern const struct command_group events_group;
 

@@ -31,8 +31,8 @@ static const struct command_group *const groups[] = {
 	&addresses_group, &takeover_group,   &tickles_group,	  &gateways_group,
 	&databases_group, &records_group,    &transactions_group, &backups_group,
 	&tdb_files_group, &daemon_group,     &statistics_group,	  &diagnosis_group,
-	&monitor_group,	  &settings_group,   &checkconfig_group,  &keys_group,
-	&program_group,
+	&monitor_group,	  &settings_group,   &checkconfig_group,  &nodes_file_group,
+	&keys_group,	  &program_group,
 };
 
 int command_find(const char *name, const struct command **command, struct error *error)

@@ -4,7 +4,6 @@
 #include "client/cli/json.h"
 #include "client/cli/output.h"
 #include "client/cli/reasons.h"
-#include "common/config.h"
 #include "common/nodes.h"
 
 /* In the order in which they are printed. */
@@ -326,68 +325,6 @@ static int run_nodestatus(struct cli *cli, char **args)
 	return 0;
 }
 
-static int load_nodes(struct cli *cli, struct node_list **list)
-{
-	struct config *config;
-	struct paths *paths;
-	int ret = paths_find(cli, &paths, &cli->error);
-
-	if (ret == 0) {
-		ret = config_load(cli, paths, &config, &cli->error);
-	}
-	return ret != 0 ? ret : nodes_load(cli, config->nodes_list, list, &cli->error);
-}
-
-static json_t *json_of_list(const struct node_list *list)
-{
-	json_t *nodes = json_array();
-
-	for (uint32_t pnn = 0; pnn < list->map->count; pnn++) {
-		const union address *further = list->further[pnn];
-		json_t *spares;
-
-		if (!nodes_has(list->map, pnn)) {
-			continue;
-		}
-		spares = json_array();
-		for (size_t i = 0; i < MAX_NETWORKS - 1 && further[i].any.sa_family != AF_UNSPEC;
-		     i++) {
-			spares =
-				with_item(spares, json_string(host_format(NULL, &further[i]).text));
-		}
-		nodes = with_item(nodes, json_pack("{s:o, s:s, s:o}", "pnn", json_of_pnn(pnn),
-						   "address", node_list_entry(list, pnn).text,
-						   "further_addresses", spares));
-	}
-	return nodes;
-}
-
-static int run_listnodes(struct cli *cli, UNUSED char **args)
-{
-	struct node_list *list;
-	int ret = load_nodes(cli, &list);
-
-	if (ret == 0 && cli->options.json) {
-		return print_object(cli, "{s:o}", "nodes", json_of_list(list));
-	}
-	for (uint32_t pnn = 0; ret == 0 && pnn < list->map->count; pnn++) {
-		struct host_text address = node_list_entry(list, pnn);
-
-		if (!nodes_has(list->map, pnn)) {
-			continue;
-		}
-		if (cli->options.machine_readable) {
-			row_begin(cli);
-			row_cell(cli, "%u", pnn);
-			row_cell(cli, "%s", address.text);
-			row_end();
-		} else {
-			puts(address.text);
-		}
-	}
-	return ret;
-}
-
 static int run_pnn(struct cli *cli, UNUSED char **args)
 {
 	if (cli->options.json) {
@@ -403,8 +340,6 @@ static const struct command commands[] = {
 	{ "nodestatus", "[all|PNN,...]", "show nodes, and exit with their flags",
 	  .run = run_nodestatus, .has_json = true, .max_args = 1,
 	  .example = "ctdb nodestatus 0,2" },
-	{ "listnodes", "", "print the addresses in the nodes file", .run = run_listnodes,
-	  .has_json = true, .reach = OFFLINE, .example = "ctdb -X listnodes" },
 	{ "pnn", "", "print the number of this node", .run = run_pnn, .has_json = true,
 	  .reach = LOCAL_NODE, .example = "ctdb pnn" },
 };

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-/* Long enough for TCP to repeat a lost SYN twice. */
 struct handshake {
 	struct connection *connection;
 	const struct handshake_handlers *handlers;

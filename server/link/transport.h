@@ -15,7 +15,7 @@
 #define TRANSPORT_MAX_MESSAGE (16 * MIB)
 #define TRANSPORT_MAX_PIECES 16
 
-/* For each layer's opening of a connection. */
+/* For each layer's opening of a connection. Long enough for TCP to repeat a lost SYN twice. */
 #define HANDSHAKE_TIMEOUT_MS 4000
 
 struct connection;

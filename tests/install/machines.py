@@ -23,7 +23,8 @@ BOOT = """
     mount --bind "$1" root/clusterfs
     cp "$2" root/root
     install "$3" root/usr/local/bin/systemctl
-    printf '#!/bin/sh\\ndpkg --no-triggers --install "$2"' | install /dev/stdin root/usr/local/bin/apt
+    printf '#!/bin/sh\\ndpkg --no-triggers --install "$2"' |
+        install /dev/stdin root/usr/local/bin/apt
     echo "127.0.0.1 localhost $(hostname)" >root/etc/hosts
     exec chroot root bash -c 'echo; sleep infinity & wait'
 """

@@ -21,7 +21,7 @@ start() {
 stop() {
 	is_running || return 0
 	if [[ $(setting ExecStop) ]]; then
-		$(setting ExecStop)
+		sh -c "$(setting ExecStop)"
 	else
 		kill "$(<$pid_file)"
 	fi

@@ -3,10 +3,14 @@ import os
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.support.protocol import Control
 from tools.cluster import wait_for
 
 MEMORY_PROMISE = 150_000_000
+
+both_places = pytest.mark.parametrize("pnn", [0, 1], ids=["local", "remote"])
 
 
 def memory(node, figure="VmHWM"):

@@ -5,14 +5,12 @@ import struct
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 
-import pytest
-
+from tests.limits.rig import both_places
 from tests.support.protocol import (
     CURRENT, MIB, REPLY_CONTROL, REQ_CONTROL, REQ_MESSAGE, Control, control, message, packet)
 from tools.cluster import wait_for
 
 MESSAGE_BODY = struct.pack("=QI", 1, 0)
-both_places = pytest.mark.parametrize("pnn", [0, 1], ids=["local", "remote"])
 
 
 def test_malformed_packet_closes_that_connection_alone(cluster, connect):

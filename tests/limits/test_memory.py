@@ -6,12 +6,10 @@ from contextlib import suppress
 
 import pytest
 
-from tests.limits.rig import MEMORY_PROMISE, memory, wait_clients, wait_logged
+from tests.limits.rig import MEMORY_PROMISE, both_places, memory, wait_clients, wait_logged
 from tests.support.database import CALL_FETCH, call_packet, u32
 from tests.support.protocol import CURRENT, MIB, message
 from tools.cluster import wait_for
-
-both_places = pytest.mark.parametrize("pnn", [0, 1], ids=["local", "remote"])
 
 
 def read_numbered(reader, count):

@@ -86,4 +86,5 @@ def test_links_lead_somewhere(document):
     for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", document.read_text()):
         target = document.parent / name if name else document
         headings = re.findall(r"^#+ (.+)", target.read_text().lower(), re.M)
-        assert anchor in ["", *(re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings)]
+        anchors = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in anchors

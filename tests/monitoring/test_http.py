@@ -61,7 +61,7 @@ def test_health_gives_the_reason(node):
 def test_idle_callers_and_nonsense_harm_nothing(node):
     before = descriptors(node)
     with ExitStack() as stack:
-        for data in [b"\0" * 999, b"GET /" + b"x" * 99999, b"GET /metrics HTTP/1.1\r\n"] + [b""] * 80:
+        for data in b"\0" * 999, b"GET /" + b"x" * 99999, b"GET / HTTP/1.1\r\n", *[b""] * 80:
             caller = stack.enter_context(socket.create_connection((node.address, PORT), PATIENCE_S))
             with suppress(ConnectionError):
                 caller.sendall(data)

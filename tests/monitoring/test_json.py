@@ -51,7 +51,8 @@ def test_every_report_has_its_documented_fields(busy, make_user, short_dir):
     node.add_program(helper, 'echo "0 $1"')
     node.env.update(CTDB_NATGW_HELPER=str(helper), CTDB_LVS_HELPER=str(helper))
     for order in ["pstore kept.tdb key value", "writekey moving.tdb key value",
-                  f"addtickle 192.0.2.7:871 {ADDRESS}:445", f"backupdb kept.tdb {short_dir}/backup"]:
+                  f"addtickle 192.0.2.7:871 {ADDRESS}:445",
+                  f"backupdb kept.tdb {short_dir}/backup"]:
         assert node.ctdb(*order.split()).returncode == 0
     node.configure({"cluster": {"colour": "green"}})
     holder, waiter = (make_user(each).attach("moving.tdb") for each in busy.nodes[:2])
