@@ -8,9 +8,7 @@
 
 #define KNOCK 0x59524546 /* "FERY" on a little-endian host. */
 
-/* Ferry speaks as soon as it is connected. Stock does not, and dials again when it is put out. */
-#define SILENCE_MS 250
-#define SUSPICION_MS (HANDSHAKE_TIMEOUT_MS + 2000)
+#define SHUNNED_MS (HANDSHAKE_TIMEOUT_MS + 2000)
 
 struct knocks {
 	struct timers *timers;
@@ -21,7 +19,6 @@ struct knocks {
 struct suspect {
 	struct list link;
 	union address host;
-	bool is_stock;
 	struct timer *expiry;
 };
 
@@ -56,29 +53,9 @@ static void acquit(void *arg)
 	}
 }
 
-static void suspect_host(struct knocks *knocks, const union address *host, bool is_stock)
-{
-	struct suspect *suspect = find_suspect(knocks, host);
-
-	if (suspect == NULL) {
-		suspect = talloc_zero(knocks, struct suspect);
-		if (suspect == NULL || (suspect->expiry = timer_new(suspect, knocks->timers, acquit,
-								    suspect)) == NULL) {
-			talloc_free(suspect);
-			return;
-		}
-		suspect->host = *host;
-		list_append(&knocks->suspects, &suspect->link);
-	}
-	suspect->is_stock |= is_stock;
-	timer_start(suspect->expiry, SUSPICION_MS);
-}
-
 bool knocks_found_stock(const struct knocks *knocks, const union address *host)
 {
-	const struct suspect *suspect = find_suspect(knocks, host);
-
-	return suspect != NULL && suspect->is_stock;
+	return find_suspect(knocks, host) != NULL;
 }
 
 /* Without this, a stranger's packet could keep us from dialling a node that answers. */
@@ -90,6 +67,23 @@ static bool owes_answer(const struct knocks *knocks, const union address *host)
 		}
 	}
 	return false;
+}
+
+static void suspect_host(struct knocks *knocks, const union address *host)
+{
+	struct suspect *suspect = find_suspect(knocks, host);
+
+	if (suspect == NULL) {
+		suspect = owes_answer(knocks, host) ? talloc_zero(knocks, struct suspect) : NULL;
+		if (suspect == NULL || (suspect->expiry = timer_new(suspect, knocks->timers, acquit,
+								    suspect)) == NULL) {
+			talloc_free(suspect);
+			return;
+		}
+		suspect->host = *host;
+		list_append(&knocks->suspects, &suspect->link);
+	}
+	timer_start(suspect->expiry, SHUNNED_MS);
 }
 
 /* A fresh socket has room, and whoever reads next learns of an error. */
@@ -119,15 +113,13 @@ static void on_answer(UNUSED struct tevent_context *ev, UNUSED struct tevent_fd 
 		      UNUSED uint16_t flags, void *arg)
 {
 	struct knock *knock = arg;
-	struct suspect *suspect = find_suspect(knock->knocks, &knock->peer);
+	bool is_stock = knocks_found_stock(knock->knocks, &knock->peer), ended;
 	uint32_t words[2] = { 0 };
-	bool ended;
 
 	if (look(knock->fd, words, &ended)) {
-		knock->fn(knock->arg, !ended		  ? KNOCK_DONE
-				      : suspect == NULL	  ? KNOCK_UNKNOWN
-				      : suspect->is_stock ? KNOCK_BY_STOCK
-							  : KNOCK_REFUSED);
+		knock->fn(knock->arg, !ended	 ? KNOCK_DONE
+				      : is_stock ? KNOCK_BY_STOCK
+						 : KNOCK_REFUSED);
 	}
 }
 
@@ -144,7 +136,7 @@ static void on_call(UNUSED struct tevent_context *ev, UNUSED struct tevent_fd *f
 	if (words[0] == KNOCK) {
 		send_knock(knock->fd);
 	} else if (words[1] == CTDB_MAGIC) {
-		suspect_host(knock->knocks, &knock->peer, owes_answer(knock->knocks, &knock->peer));
+		suspect_host(knock->knocks, &knock->peer);
 		knock->fn(knock->arg, KNOCK_BY_STOCK);
 		return;
 	}
@@ -152,13 +144,6 @@ static void on_call(UNUSED struct tevent_context *ev, UNUSED struct tevent_fd *f
 		acquit(find_suspect(knock->knocks, &knock->peer));
 	}
 	knock->fn(knock->arg, KNOCK_DONE);
-}
-
-static void on_silence(void *arg)
-{
-	struct knock *knock = arg;
-
-	suspect_host(knock->knocks, &knock->peer, false);
 }
 
 static int knock_destructor(struct knock *knock)
@@ -171,12 +156,9 @@ struct knock *knock_new(TALLOC_CTX *mem_ctx, struct knocks *knocks, int fd,
 			const union address *peer, bool dialled, knock_fn fn, void *arg)
 {
 	struct knock *knock = talloc(mem_ctx, struct knock);
-	struct timer *silence =
-		knock != NULL ? timer_new(knock, knocks->timers, on_silence, knock) : NULL;
 
-	if (silence == NULL ||
-	    tevent_add_fd(timers_events(knocks->timers), knock, fd, TEVENT_FD_READ,
-			  dialled ? on_answer : on_call, knock) == NULL) {
+	if (knock == NULL || tevent_add_fd(timers_events(knocks->timers), knock, fd, TEVENT_FD_READ,
+					   dialled ? on_answer : on_call, knock) == NULL) {
 		talloc_free(knock);
 		return NULL;
 	}
@@ -185,8 +167,6 @@ struct knock *knock_new(TALLOC_CTX *mem_ctx, struct knocks *knocks, int fd,
 		list_append(&knocks->unanswered, &knock->link);
 		talloc_set_destructor(knock, knock_destructor);
 		send_knock(fd);
-	} else {
-		timer_start(silence, SILENCE_MS);
 	}
 	return knock;
 }

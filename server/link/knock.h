@@ -4,7 +4,8 @@
  * A stock daemon aborts on any whole packet that is not its own, and a greeting is one. So a
  * dialler first sends what stock takes for the length of a huge packet, and goes on when that comes
  * back. Stock waits for the rest, takes the node for connected, and sends a packet over its own
- * dial, by which it is known. A release of Ferry that does not know the knock hangs up.
+ * dial, by which it is known. A release of Ferry that does not know the knock hangs up,
+ * as stock sometimes does, so it is never greeted either: the link comes from its own dial.
  */
 #pragma once
 
@@ -25,8 +26,7 @@ bool knocks_found_stock(const struct knocks *knocks, const union address *host);
 
 enum knock_result {
 	KNOCK_DONE,
-	KNOCK_UNKNOWN, /* The listener has hung up. Nothing suggests that it is stock. */
-	KNOCK_REFUSED, /* It has hung up, and may be stock. */
+	KNOCK_REFUSED, /* The listener has hung up. */
 	KNOCK_BY_STOCK,
 };
 

@@ -16,9 +16,6 @@
 /* Kept small: what waits here can no longer be overtaken by more urgent traffic. */
 #define QUEUE_LIMIT (64 * KIB)
 
-/* Stock too hangs up on a knock, if it has just lost its own dial. */
-#define KNOCKS 2
-
 struct tcp_endpoint {
 	struct endpoint base;
 	struct knocks *knocks;
@@ -28,7 +25,6 @@ struct tcp_connection {
 	struct connection base;
 	const struct tcp_endpoint *endpoint;
 	bool dialled;
-	unsigned knocks_left;
 	int fd;		   /* Until the stream has it. */
 	TALLOC_CTX *early; /* Waits for the socket to be connected, and then for the knock. */
 	int early_error;
@@ -105,27 +101,17 @@ static void establish(struct tcp_connection *c)
 	c->base.handlers->established(c->base.arg);
 }
 
-static int begin_dial(struct tcp_connection *c, struct error *error);
-
 static void on_knock(void *arg, enum knock_result result)
 {
 	struct tcp_connection *c = arg;
-	struct error error;
-	int ret;
 
 	TALLOC_FREE(c->early);
 	if (result == KNOCK_DONE) {
 		establish(c);
 	} else if (result == KNOCK_BY_STOCK) {
 		fail(c, EPROTO, STOCK_DAEMON);
-	} else if (result == KNOCK_REFUSED) {
-		fail(c, ECONNRESET, "closed by the other side");
 	} else {
-		close(c->fd);
-		c->knocks_left--;
-		if ((ret = begin_dial(c, &error)) != 0) {
-			fail(c, ret, error.text);
-		}
+		fail(c, ECONNRESET, "closed by the other side");
 	}
 }
 
@@ -141,14 +127,14 @@ static void on_connected(UNUSED struct tevent_context *ev, UNUSED struct tevent_
 			  setsockopt(c->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0)) {
 		code = errno;
 	}
-	if (code == 0 && c->knocks_left > 0) {
+	if (code == 0 && c->endpoint->base.knocks) {
 		c->early = knock_new(c, c->endpoint->knocks, c->fd, &c->base.peer, c->dialled,
 				     on_knock, c);
 		code = c->early != NULL ? 0 : ENOMEM;
 	}
 	if (code != 0) {
 		fail(c, code, strerror(code));
-	} else if (c->knocks_left == 0) {
+	} else if (c->early == NULL) {
 		establish(c);
 	}
 }
@@ -194,7 +180,6 @@ static struct tcp_connection *connection_new(TALLOC_CTX *mem_ctx, const struct t
 		*c = (struct tcp_connection){
 			.base = { .transport = &tcp_transport, .peer = *peer },
 			.endpoint = e,
-			.knocks_left = e->base.knocks ? KNOCKS : 0,
 			.fd = -1,
 		};
 		talloc_set_destructor(c, connection_destructor);

@@ -122,13 +122,13 @@ def test_peer_that_only_shakes_hands_is_given_up(pair):
     wait_logged(node, "Lost node 1")
 
 
-def test_release_that_hangs_up_on_the_knock_is_dialled_without_it(pair):
+def test_host_that_hangs_up_on_the_knock_is_not_greeted_but_may_dial(pair):
     node, peer = pair()
-    peer.knock().close()
-    peer.knock().close()
-    link = peer.accept()
-    assert link.greeting().type == HELLO
-    link.greet(WELCOME, 1, 0, session=5)
+    for _ in range(5):
+        peer.knock().close()
+    link = peer.dial(node)
+    link.greet(HELLO, 1, 0)
+    assert link.greeting().type == WELCOME
     wait_logged(node, "Connected to node 1")
 
 
