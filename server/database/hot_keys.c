@@ -11,6 +11,9 @@
 #define KEY_SHOWN 256
 #define KEY_IN_LABEL 64
 
+/* Under an even load the slots change hands all the time, and each key would be a new series. */
+#define LEAST_MEASURED 10
+
 struct slot {
 	uint64_t weight;
 	uint32_t count; /* Since the key took the slot. */
@@ -76,7 +79,7 @@ void hot_keys_measure(const struct hot_keys *hot, const char *db_name, struct me
 {
 	const struct hot_keys sorted = sort(hot);
 
-	for (uint32_t i = 0; i < CTDB_HOT_KEYS && sorted.slots[i].count > 0; i++) {
+	for (uint32_t i = 0; i < CTDB_HOT_KEYS && sorted.slots[i].count >= LEAST_MEASURED; i++) {
 		const struct slot *slot = &sorted.slots[i];
 		char digits[2 * KEY_IN_LABEL + 1] = "";
 

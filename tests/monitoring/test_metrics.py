@@ -36,15 +36,15 @@ def test_each_alert_fires_and_keeps_quiet():
 def test_calls_commits_lock_waits_and_hot_keys(busy, make_user):
     here, there = (make_user(node).attach("moving.tdb") for node in busy.nodes[:2])
     long_keys = [bytes(100) + end for end in (b"a", b"b")]
-    for key in [b"hot"] * 5 + long_keys:
+    for key in [b"hot"] * 12 + long_keys * 10 + [b"cold"] * 9:
         there.store(key, b"there")
         here.store(key, b"here")
     seen = metrics(busy[0])
     seen.assert_sound()
-    assert seen("call_seconds_count") == seen("call_seconds_bucket", le="+Inf") == 7
-    assert seen("call_seconds_bucket", le="2.5e-05") < 7 and seen("call_seconds_sum") > 0
-    assert seen.values("hot_key_calls_total", database="moving.tdb") == [5, 1, 1]
-    assert seen("hot_key_calls_total", key=b"hot".hex()) == 5
+    assert seen("call_seconds_count") == seen("call_seconds_bucket", le="+Inf") == 41
+    assert seen("call_seconds_bucket", le="2.5e-05") < 41 and seen("call_seconds_sum") > 0
+    assert seen.values("hot_key_calls_total", database="moving.tdb") == [12, 10, 10]
+    assert seen("hot_key_calls_total", key=b"hot".hex()) == 12
 
     waits = seen("lock_wait_seconds_count")
     here.lock(b"hot")

@@ -61,12 +61,17 @@ def test_the_terminal_follows_a_node_that_hangs(loaded, short_dir):
         terminal.wait_shown(r"^ +2 +OK( +-){8}$")
         loaded[2].send_signal(signal.SIGCONT)
         terminal.wait_shown(r"^ +2 +OK +\d+ +\d+ +2 +0 ")
+        loaded[0].send_signal(signal.SIGSTOP)
+        terminal.wait_shown(r"^ +0 +OK( +-){8}$")
+        loaded[0].send_signal(signal.SIGCONT)
+        terminal.wait_shown(r"^ +0 +OK +\d+ +\d+ +2 ")
         terminal.tmux("resize-window", "-x", "30", "-y", "5")
         terminal.wait_shown(r"\ASeen from node 0.*\n\nNODE .*\n +0 +OK.*\n +1 +OK.*\n\Z")
         terminal.tmux("send-keys", "q")
         terminal.wait_shown("^ended with 0$")
     finally:
-        loaded[2].send_signal(signal.SIGCONT)
+        for node in loaded.nodes:
+            node.send_signal(signal.SIGCONT)
         with suppress(subprocess.CalledProcessError):
             terminal.tmux("kill-server")
 

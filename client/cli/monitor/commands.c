@@ -28,10 +28,10 @@ static int print_one_frame(struct cli *cli, uint32_t interval_s)
 	const bool never = false;
 	struct survey *before, *now;
 	json_auto_t *frame = NULL;
-	int ret = survey_take(cli, &before);
+	int ret = survey_take(cli, NULL, &before);
 
 	if (ret != 0 || (ret = cli_wait(cli, &never, interval_s)) != ETIMEDOUT ||
-	    (ret = survey_take(cli, &now)) != 0) {
+	    (ret = survey_take(cli, before, &now)) != 0) {
 		return ret;
 	}
 	frame = frame_new(before, now);

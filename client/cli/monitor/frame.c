@@ -52,7 +52,6 @@ static void ask_all(struct cli *cli, struct survey *survey)
 {
 	struct tevent_req *requests[MAX_NODES] = { 0 };
 
-	ctdb_set_timeout(cli->client, PATIENCE_MS);
 	survey->taken_ns = clock_now_ns();
 	for (uint32_t pnn = 0; pnn < survey->map->count; pnn++) {
 		const struct ctdb_request request = { .node = pnn,
@@ -62,13 +61,12 @@ static void ask_all(struct cli *cli, struct survey *survey)
 			requests[pnn] = ctdb_control_send(survey, cli->client, &request);
 		}
 	}
-	ctdb_set_timeout(cli->client, cli->options.request_limit_s * UINT64_C(1000));
 	for (uint32_t pnn = 0; pnn < survey->map->count; pnn++) {
 		survey->samples[pnn] = receive_samples(cli, requests[pnn]);
 	}
 }
 
-int survey_take(struct cli *cli, struct survey **survey)
+int survey_take(struct cli *cli, const struct survey *before, struct survey **survey)
 {
 	struct survey *fresh = talloc_zero(cli, struct survey);
 	int ret;
@@ -77,12 +75,18 @@ int survey_take(struct cli *cli, struct survey **survey)
 		return error_no_memory(&cli->error);
 	}
 	talloc_set_destructor(fresh, survey_destructor);
+	if (before != NULL) {
+		ctdb_set_timeout(cli->client, PATIENCE_MS);
+	}
 	ret = ctdb_get_node_map(fresh, cli->client, cli->node, &fresh->map, &cli->error);
-	if (ret != 0) {
+	if (ret == ETIMEDOUT && before != NULL) {
+		fresh->map = talloc_steal(fresh, before->map);
+	} else if (ret != 0) {
 		return ret;
 	}
 	fresh->map->count = MIN(fresh->map->count, MAX_NODES);
 	fresh->asked = cli->node;
+	ctdb_set_timeout(cli->client, PATIENCE_MS);
 	ask_all(cli, fresh);
 	*survey = fresh;
 	return 0;

@@ -20,7 +20,8 @@ double sample_value(const json_t *sample);
 /* The samples of all nodes at one moment. It is the talloc context of its parts. */
 struct survey;
 
-int survey_take(struct cli *cli, struct survey **survey);
+/* If the asked node hangs, the list of nodes is taken out of `before`, which may be NULL. */
+int survey_take(struct cli *cli, const struct survey *before, struct survey **survey);
 
 /* What `ctdb -j top` prints. Rates are those since `before`; without that they are null. */
 json_t *frame_new(const struct survey *before, const struct survey *now);

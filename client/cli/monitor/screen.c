@@ -59,7 +59,7 @@ static int show_frames(struct cli *cli, uint32_t interval_s)
 	bool goes_on = true;
 	int ret = 0;
 
-	while (goes_on && (ret = survey_take(cli, &now)) == 0) {
+	while (goes_on && (ret = survey_take(cli, before, &now)) == 0) {
 		json_auto_t *frame = frame_new(before, now);
 
 		goes_on = show_until(frame, clock_now_ms() + interval_s * UINT64_C(1000));
