@@ -1,7 +1,11 @@
 #include "common/paths.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 static const char *join(TALLOC_CTX *mem_ctx, const char *directory, const char *name)
 {
@@ -46,4 +50,16 @@ int paths_find(TALLOC_CTX *mem_ctx, struct paths **paths, struct error *error)
 	}
 	*paths = p;
 	return 0;
+}
+
+char *path_beside_program(TALLOC_CTX *mem_ctx, const char *relative)
+{
+	char program[PATH_MAX] = "", joined[2 * PATH_MAX], real[PATH_MAX];
+
+	if (readlink("/proc/self/exe", program, sizeof(program) - 1) <= 0) {
+		return NULL;
+	}
+	snprintf(joined, sizeof(joined), "%.*s%s", (int)(basename(program) - program), program,
+		 relative);
+	return realpath(joined, real) != NULL ? talloc_strdup(mem_ctx, real) : NULL;
 }

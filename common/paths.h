@@ -21,3 +21,6 @@ struct paths {
 
 /* Reads CTDB_TEST_MODE, CTDB_BASE and CTDB_SOCKET. */
 int paths_find(TALLOC_CTX *mem_ctx, struct paths **paths, struct error *error);
+
+/* The real path of `relative`, from this program's directory. NULL if there is no such file. */
+char *path_beside_program(TALLOC_CTX *mem_ctx, const char *relative);

@@ -120,6 +120,14 @@ def refuse_files_of_packages(paths: list[Path]) -> None:
                                "installed; choose another --prefix, or use `./dev package`")
 
 
+def refuse_closed_directories(paths: list[Path]) -> None:
+    for path in paths:
+        nearest = next(parent for parent in path.parents if parent.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise RuntimeError(f"{nearest} is not a directory that you may write to, so nothing "
+                               "was installed; choose another --prefix, or use sudo")
+
+
 def put(entry: Entry, target: Path) -> None:
     """At one stroke, since the file that it replaces may be running."""
     draft = target.with_name(f".{target.name}.new")
@@ -135,31 +143,35 @@ def put(entry: Entry, target: Path) -> None:
 
 def parse_options() -> argparse.Namespace:
     def directory(text: str) -> Path:
-        return Path(os.path.normpath(Path(os.environ.get("CALLED_FROM", Path.cwd()), text)))
+        return Path(os.path.normpath(Path(os.environ.get("CALLED_FROM", Path.cwd()),
+                                          os.path.expanduser(text))))
 
-    def plain_directory(text: str) -> Path:
-        if re.search(r"""[\s"'\\$%#:]""", str(directory(text))):
-            raise argparse.ArgumentTypeError(
-                f"{directory(text)} has a blank or a character that units and .pc files misread")
-        return directory(text)
+    def plain(path: Path) -> Path:
+        if re.search(r"""[\s"'\\$%#:]""", str(path)):
+            parser.error(f"{path} has a blank or a character that units and .pc files misread")
+        return path
 
     parser = argparse.ArgumentParser(prog="./dev install", description=__doc__, allow_abbrev=False)
-    parser.add_argument("--prefix", type=plain_directory, default="/usr/local", metavar="DIR",
+    parser.add_argument("--prefix", type=directory, default="/usr/local", metavar="DIR",
                         help="default: /usr/local")
-    parser.add_argument("--libdir", type=plain_directory, metavar="DIR", help="default: PREFIX/lib")
+    parser.add_argument("--libdir", type=os.path.expanduser, default="lib", metavar="DIR",
+                        help="absolute, or below the prefix; default: lib")
     parser.add_argument("--destdir", type=directory, default=os.environ.get("DESTDIR") or "/",
                         metavar="DIR", help="put it all below DIR; default: $DESTDIR")
     parser.add_argument("--beside-ctdb", action="store_true",
                         help="use the names ferry-ctdbd and ferry-ctdb, as the package does")
-    return parser.parse_args()
+    options = parser.parse_args()
+    options.libdir = plain(directory(plain(options.prefix) / options.libdir))
+    return options
 
 
 def main() -> int:
     options = parse_options()
-    layout = Layout(options.prefix, options.libdir or options.prefix / "lib", options.beside_ctdb)
+    layout = Layout(options.prefix, options.libdir, options.beside_ctdb)
     entries = layout.entries()
     targets = [options.destdir / entry.path.relative_to("/") for entry in entries]
     refuse_files_of_packages(targets)
+    refuse_closed_directories(targets)
     os.umask(0o022)
     for entry, target in zip(entries, targets):
         put(entry, target)

@@ -9,29 +9,14 @@
 #include "client/cli/output.h"
 #include "common/event_scripts.h"
 
-/* Ferry's own scripts are installed in ../share from this program. Empty if they are not. */
-static const char *installed_events(struct cli *cli)
-{
-	char program[PATH_MAX] = "", events[PATH_MAX];
-	const char *path;
-
-	if (readlink("/proc/self/exe", program, sizeof(program) - 1) <= 0) {
-		return "";
-	}
-	path = talloc_asprintf(cli, "%.*s../share/ferry/events", (int)(basename(program) - program),
-			       program);
-	path = path != NULL && realpath(path, events) != NULL ? talloc_strdup(cli, events) : NULL;
-	return path != NULL ? path : "";
-}
-
 /* Where Samba's scripts are installed, they come first, and only they are listed as shipped. */
 static const char *shipped_events(struct cli *cli, const struct paths *paths, const char *component,
 				  const char *name)
 {
-	const char *ours = installed_events(cli);
+	const char *ours = path_beside_program(cli, "../share/ferry/events");
 	char *path;
 
-	if (ours[0] == '\0') {
+	if (ours == NULL) {
 		return paths->shipped_events;
 	}
 	if (name == NULL) {

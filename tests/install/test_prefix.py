@@ -9,7 +9,7 @@ import pytest
 from tests.support.commands import output
 from tools.cluster import STOCK_CTDB, TOP, Cluster, loopback_addresses
 from tools.harness import Harnesses
-from tools.install import LIBRARIES, refuse_files_of_packages
+from tools.install import LIBRARIES, refuse_closed_directories, refuse_files_of_packages
 
 pytestmark = [pytest.mark.xdist_group("install"), pytest.mark.timeout(900)]
 
@@ -52,6 +52,13 @@ def test_a_cluster_and_the_harness_run(made, installed):
         harnesses.check()
 
 
+def test_scripts_find_the_installed_ctdb(made, short_dir):
+    with Cluster(short_dir, loopback_addresses(1), ctdbd=made.prefix / "sbin/ctdbd") as cluster:
+        cluster[0].add_script("10.find", f'PATH=${{PATH##*:}} command -v ctdb >{short_dir}/$1')
+        cluster.start()
+    assert (short_dir / "startup").read_text() == f"{made.prefix}/bin/ctdb\n"
+
+
 def test_destdir_holds_the_same_and_is_named_nowhere(made):
     staged = made.stage / "opt/ferry"
     assert files_in(staged) == files_in(made.prefix) and len(files_in(made.stage)) > 50
@@ -64,6 +71,8 @@ def test_destdir_holds_the_same_and_is_named_nowhere(made):
 def test_what_cannot_be_installed_is_refused(tmp_path):
     with pytest.raises(RuntimeError, match="/usr/bin/ctdb belongs to the package ctdb"):
         refuse_files_of_packages([tmp_path, STOCK_CTDB])
+    with pytest.raises(RuntimeError, match="/usr/bin/ctdb is not a directory that you may write"):
+        refuse_closed_directories([tmp_path / "new/file", STOCK_CTDB / "bin/ctdb"])
     done = subprocess.run([sys.executable, "-m", "tools.install", "--prefix", tmp_path / "a b"],
                           cwd=TOP, text=True, capture_output=True)
     assert done.returncode == 2 and "has a blank" in done.stderr and not files_in(tmp_path)
