@@ -41,10 +41,12 @@ static const struct option *nearest_option(const char *key)
 	return found;
 }
 
-/* Another program's section may have keys that are like ours. */
+/* Another program's section may have keys that are like ours. So may one that CTDB lacks. */
 static bool is_foreign(const char *section)
 {
-	return section[0] != '\0' && nearest_section(section) == NULL;
+	const char *ours = nearest_section(section);
+
+	return section[0] != '\0' && (ours == NULL || strcmp(ours, "monitoring") == 0);
 }
 
 static bool is_near_miss(const struct ini_entry *entry, const struct option *option)

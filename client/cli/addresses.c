@@ -193,7 +193,7 @@ static int print_ips(struct cli *cli, const struct ctdb_public_ip *ips, bool all
 	if (!cli->options.json) {
 		print_ip_titles(cli, all);
 	}
-	for (size_t i = 0; ret == 0 && i < talloc_array_length(ips); i++) {
+	for (size_t i = 0; ret == 0 && ips != NULL && i < talloc_array_length(ips); i++) {
 		if (i == 0 || !address_same_host(&ips[i].address, &ips[i - 1].address)) {
 			ret = print_ip(cli, &ips[i], all, &list);
 		}

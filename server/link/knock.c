@@ -6,7 +6,7 @@
 #include "common/protocol.h"
 #include "server/link/transport.h"
 
-#define KNOCK 0x59524546 /* "FERY" on a little-endian host. */
+#define KNOCK 0x4b4f4e4b /* "KNOK" on a little-endian host. */
 
 #define SHUNNED_MS (HANDSHAKE_TIMEOUT_MS + 2000)
 

@@ -7,7 +7,7 @@ from tests.support.protocol import Framed, counted, node_entry
 from tools.cluster import PATIENCE_S
 
 PORT = 4379
-KNOCK = b"FERY"
+KNOCK = b"KNOK"
 TIMEOUT_MS = 600000  # This peer sends no heartbeats.
 HELLO, WELCOME, CROSSED, REFUSAL = 1, 2, 3, 4
 MEMBERSHIP, FLOW, RELAY = 0, 1, 2

@@ -87,7 +87,7 @@ static size_t print_table(FILE *out, const json_t *rows, const struct column *co
 			  size_t max_rows)
 {
 	size_t shown = MIN(json_array_size(rows), MAX(max_rows, MIN_ROWS));
-	int widths[ARRAY_SIZE(node_columns)];
+	int widths[ARRAY_SIZE(node_columns)] = { 0 };
 
 	fputc('\n', out);
 	for (size_t c = 0; columns[c].title != NULL; c++) {
