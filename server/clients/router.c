@@ -16,11 +16,13 @@
 #include "server/clients/controls.h"
 #include "server/clients/delivery.h"
 #include "server/clients/flow.h"
+#include "server/clients/nap.h"
 #include "server/clients/requests.h"
 
 struct router {
 	struct service *service;
 	struct requests *requests;
+	struct nap *nap;
 	struct log_limit complaints;
 };
 
@@ -231,6 +233,7 @@ static bool admit(struct router *router, struct client *client, const struct pac
 	struct error error;
 
 	counters->client_packets_recv++;
+	nap_note(router->nap, packet);
 	switch (packet->operation) {
 	case CTDB_REQ_MESSAGE:
 		counters->client.req_message++;
@@ -379,7 +382,8 @@ struct router *router_new(TALLOC_CTX *mem_ctx, struct service *service)
 	}
 	router->service = service;
 	router->requests = requests_new(router, service);
-	if (router->requests == NULL ||
+	router->nap = nap_new(router, timers_events(service->node.timers), service->node.counters);
+	if (router->requests == NULL || router->nap == NULL ||
 	    links_watch(service->node.links, router, &handlers, router) != 0) {
 		TALLOC_FREE(router);
 	}
