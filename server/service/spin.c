@@ -112,6 +112,14 @@ void spin_note(struct spin *spin, const struct ctdb_statistics *counters)
 	spin->last_packet_ns = now_ns;
 }
 
+/* There the awaited packet could only come once we have given the core up. */
+static bool has_one_core(void)
+{
+	cpu_set_t cores;
+
+	return sched_getaffinity(0, sizeof(cores), &cores) == 0 && CPU_COUNT(&cores) == 1;
+}
+
 struct spin *spin_new(TALLOC_CTX *mem_ctx, struct tevent_context *ev)
 {
 	int fd = eventfd(1, EFD_CLOEXEC);
@@ -128,5 +136,6 @@ struct spin *spin_new(TALLOC_CTX *mem_ctx, struct tevent_context *ev)
 		return NULL;
 	}
 	tevent_fd_set_auto_close(spin->always_ready);
+	spin->rest_until_ns = has_one_core() ? UINT64_MAX : 0;
 	return spin;
 }

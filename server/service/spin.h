@@ -1,6 +1,7 @@
 /*
  * Keeps the event loop awake for a moment during an exchange of single packets. Waking a sleeping
- * core takes longer than all else in a round trip. An idle daemon never spins, nor a busy one.
+ * core takes longer than all else in a round trip. An idle daemon never spins, nor a busy one,
+ * nor one with a single core.
  */
 #pragma once
 
