@@ -106,6 +106,7 @@ def test_planted_fault_is_caught_and_replays(name, tmp_path):
     expect_failure(program, failure, SEEDS, "--databases")
 
 
-@pytest.mark.parametrize("seed", [111624], ids=["the only copy left is of an unfinished round"])
+@pytest.mark.parametrize("seed", [111624, 113026], ids=[
+    "the only copy left is of an unfinished round", "a failed try of a restore outlives its copy"])
 def test_rare_seed(seed):
     assert run(SIM, "--databases", "--first", seed, "--seeds", 1).returncode == 0

@@ -184,6 +184,7 @@ const struct content *disk_content(const struct disk *disk);
 void disk_lose_power(struct world *w, struct disk *disk);
 void disk_lose_file(struct world *w, struct disk *disk);
 bool disk_is_damaged(const struct disk *disk);
+uint64_t disk_epoch(const struct disk *disk); /* The latest that its stamp tells of. */
 struct blob *content_encode(TALLOC_CTX *mem_ctx, const struct world *w,
 			    const struct content *content);
 bool content_equal(const struct content *a, const struct content *b);

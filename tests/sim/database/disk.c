@@ -140,6 +140,14 @@ bool disk_is_damaged(const struct disk *disk)
 	return disk->damaged;
 }
 
+uint64_t disk_epoch(const struct disk *disk)
+{
+	const struct stamp *stamp = &disk->stamp;
+
+	return MAX(MAX(stamp->standing.stamp, stamp->standing.wanted),
+		   stamp->has_intent ? stamp->intended_standing.stamp : 0);
+}
+
 void disk_lose_power(struct world *w, struct disk *disk)
 {
 	disk->stamp = disk->synced = roll(w, 2) ? disk->stamp : disk->synced;

@@ -21,6 +21,7 @@ struct attempt {
 	uint32_t seqnum;
 	uint64_t began;
 	const struct state *base;
+	uint64_t restored_in; /* The epoch of an acknowledged restore. */
 };
 
 struct lineage {
@@ -98,7 +99,7 @@ uint32_t lineage_begin(struct daemon *d, enum write_kind kind, uint32_t seqnum)
 		return 0;
 	}
 	lineage->attempts[++lineage->last_write] =
-		(struct attempt){ kind, seqnum, next_tick(d->w), state_of(d->w, d->node->pnn) };
+		(struct attempt){ kind, seqnum, next_tick(d->w), state_of(d->w, d->node->pnn), 0 };
 	trace(d->w, "node %u begins write %u, a %s with number %u", d->node->pnn,
 	      lineage->last_write, kind == WRITE_COMMIT ? "commit" : "restore", seqnum);
 	return lineage->last_write;
@@ -163,10 +164,16 @@ static void check_number(struct world *w, uint32_t write)
 	}
 }
 
+/*
+ * A restore is tried again after a view change. What a failed try has left on a node outside the
+ * later view is no copy of it: nothing on that disk or any other says that it has ever succeeded.
+ */
 static bool is_on_a_disk(const struct world *w, uint32_t write)
 {
 	for (uint32_t pnn = 0; pnn < w->count; pnn++) {
-		if (has(&state_of(w, pnn)->includes, write)) {
+		if (has(&state_of(w, pnn)->includes, write) &&
+		    disk_epoch(w->databases->disks[pnn]) >=
+			    w->databases->lineage->attempts[write].restored_in) {
 			return true;
 		}
 	}
@@ -203,10 +210,13 @@ static void refuse(struct daemon *d, uint32_t write)
 void lineage_answered(struct daemon *d, uint32_t write, enum write_result result)
 {
 	struct lineage *lineage = d->w->databases->lineage;
-	const struct attempt *attempt = &lineage->attempts[write];
+	struct attempt *attempt = &lineage->attempts[write];
 
 	trace(d->w, "node %u hears of write %u: result %d", d->node->pnn, write, result);
 	if (result == WRITE_DONE) {
+		if (attempt->kind == WRITE_RESTORE) {
+			attempt->restored_in = disk_epoch(d->w->databases->disks[d->node->pnn]);
+		}
 		acknowledge(d->w, write);
 	} else if (result == WRITE_UNHEALTHY || result == WRITE_FAILED) {
 		refuse(d, write);
@@ -221,12 +231,12 @@ void lineage_review_losses(struct world *w)
 	struct lineage *lineage = w->databases->lineage;
 	struct writes kept = { 0 };
 
-	for (uint32_t pnn = 0; pnn < w->count; pnn++) {
-		add_all(&kept, &state_of(w, pnn)->includes);
+	for (uint32_t write = 1; write <= lineage->last_write; write++) {
+		if (has(&lineage->owed, write) && is_on_a_disk(w, write)) {
+			add(&kept, write);
+		}
 	}
-	for (size_t i = 0; i < WORDS; i++) {
-		lineage->owed.words[i] &= kept.words[i];
-	}
+	lineage->owed = kept;
 	lineage->has_had_losses = true;
 }
 
