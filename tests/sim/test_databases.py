@@ -60,7 +60,7 @@ PLANTED = {
     "ignore another number of chains": (
         "records/listing.c", "listing->order.first <= chain &&", "", "I23"),
     "give joiners no pushed records": (
-        "records/sweep.c", "copies_share_pushed(sweep->r, record);", "", "I34"),
+        "records/sweep.c", "ret = copies_share_pushed(sweep->r, record);", "", "I34"),
     "let a copy overwrite a newer one": (
         "records/copies.c", "HOLDS_COPY && old.header.rsn <= copy.header.rsn", "HOLDS_COPY", OLD),
     "leave before the copies have arrived": (
@@ -72,7 +72,7 @@ PLANTED = {
     "testify and keep a read-only copy": (
         "records/home.c", " && (ret = revoke_copy(r, &answer.record)) == 0", "", "I1[56]"),
     "sweep and keep a read-only copy": (
-        "records/sweep.c", "note_borrowed(sweep, record);", "", "I1[56]"),
+        "records/sweep.c", "ret = revoke_copy(sweep->r, &record);", "", "I1[56]"),
     "hand read-only flags over": (
         "records/copies.c", "without_loans(record->header)", "record->header", "I1[56]"),
     "vacuum a lent record": (
@@ -106,7 +106,8 @@ def test_planted_fault_is_caught_and_replays(name, tmp_path):
     expect_failure(program, failure, SEEDS, "--databases")
 
 
-@pytest.mark.parametrize("seed", [111624, 113026], ids=[
-    "the only copy left is of an unfinished round", "a failed try of a restore outlives its copy"])
+@pytest.mark.parametrize("seed", [111624, 113026, 310603], ids=[
+    "the only copy left is of an unfinished round", "a failed try of a restore outlives its copy",
+    "the copy for a node that joins ties with an older one"])
 def test_rare_seed(seed):
     assert run(SIM, "--databases", "--first", seed, "--seeds", 1).returncode == 0

@@ -181,15 +181,31 @@ void copies_leave(struct records *r)
 	}
 }
 
-/* The owner's value may change under the same rsn, so its copy goes out one lower (I12). */
-void copies_share_pushed(struct records *r, const struct ctdb_record *record)
+bool copies_are_owed(const struct records *r, const struct ctdb_record *record)
 {
-	struct ctdb_record copy = *record;
+	return (record->header.flags & CTDB_RECORD_PUSHED) && !nodeset_is_empty(r->owed);
+}
 
-	copy.header.rsn -= owns(r, record) && copy.header.rsn > 0;
-	nodeset_for_each(pnn, r->owed) {
-		send_copy(r, pnn, &copy, 0);
+/*
+ * The owner's value may change under the same rsn, so its copy ranks one lower (I12). It also has
+ * to rank above the earlier copies, which may have other values.
+ */
+int copies_share_pushed(struct records *r, struct ctdb_record record)
+{
+	if (owns(r, &record)) {
+		int ret;
+
+		record.header.rsn += 2;
+		ret = r->shelf->ops->write(r->shelf, &record);
+		if (ret != 0) {
+			return ret;
+		}
+		record.header.rsn--;
 	}
+	nodeset_for_each(pnn, r->owed) {
+		send_copy(r, pnn, &record, 0);
+	}
+	return 0;
 }
 
 void copies_review_debts(struct records *r)

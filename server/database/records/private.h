@@ -239,7 +239,8 @@ void reports_flush(struct reports *reports);
 note_fn on_copy, on_copied;
 void copies_begin(struct records *r);
 void copies_leave(struct records *r);
-void copies_share_pushed(struct records *r, const struct ctdb_record *record);
+bool copies_are_owed(const struct records *r, const struct ctdb_record *record);
+int copies_share_pushed(struct records *r, struct ctdb_record record);
 void copies_review_debts(struct records *r);
 bool copies_are_out(const struct records *r, struct bytes key);
 

@@ -19,7 +19,7 @@ struct reports {
 struct sweep {
 	struct records *r;
 	struct reports *reports;
-	struct blob *borrowed; /* Of the chain at hand, or NULL. */
+	struct blob *put_off; /* Of the chain at hand, the records that may be written; or NULL. */
 };
 
 struct reports *reports_new(TALLOC_CTX *mem_ctx, struct records *r, enum note_kind kind)
@@ -72,28 +72,30 @@ void reports_flush(struct reports *reports)
 	}
 }
 
-static void note_borrowed(struct sweep *sweep, const struct ctdb_record *record)
+static void put_off(struct sweep *sweep, const struct ctdb_record *record)
 {
-	if ((sweep->borrowed == NULL && (sweep->borrowed = blob_new(sweep)) == NULL) ||
-	    record_append(sweep->borrowed, record) != 0) {
+	if ((sweep->put_off == NULL && (sweep->put_off = blob_new(sweep)) == NULL) ||
+	    record_append(sweep->put_off, record) != 0) {
 		lacks_memory(sweep->r, NULL);
 	}
 }
 
-static int revoke_borrowed(void *arg)
+static int after_chain(void *arg)
 {
 	struct sweep *sweep = arg;
-	struct reader in = reader_of(blob_bytes(sweep->borrowed));
+	struct reader in = reader_of(blob_bytes(sweep->put_off));
 	struct ctdb_record record;
 	int ret = 0;
 
-	if (sweep->borrowed == NULL) {
-		return 0;
-	}
 	while (ret == 0 && record_read(&in, &record)) {
-		ret = revoke_copy(sweep->r, &record);
+		if (copies_are_owed(sweep->r, &record)) {
+			ret = copies_share_pushed(sweep->r, record);
+		}
+		if (ret == 0 && is_borrowed(&record)) {
+			ret = revoke_copy(sweep->r, &record);
+		}
 	}
-	TALLOC_FREE(sweep->borrowed);
+	TALLOC_FREE(sweep->put_off);
 	return ret;
 }
 
@@ -105,11 +107,8 @@ static void on_record(void *arg, const struct ctdb_record *record)
 	if (record->value.size == 0) {
 		vacuum_hint(sweep->r, record->key);
 	}
-	if (is_borrowed(record)) {
-		note_borrowed(sweep, record);
-	}
-	if (record->header.flags & CTDB_RECORD_PUSHED) {
-		copies_share_pushed(sweep->r, record);
+	if (is_borrowed(record) || copies_are_owed(sweep->r, record)) {
+		put_off(sweep, record);
 	}
 }
 
@@ -151,7 +150,7 @@ void sweep_start(struct records *r)
 		   &(struct scan_settings){
 			   .end = r->shelf->chain_count,
 			   .record = on_record,
-			   .after_chain = revoke_borrowed,
+			   .after_chain = after_chain,
 			   .flush = on_flush,
 			   .done = on_done,
 			   .arg = sweep,
