@@ -106,8 +106,9 @@ def test_planted_fault_is_caught_and_replays(name, tmp_path):
     expect_failure(program, failure, SEEDS, "--databases")
 
 
-@pytest.mark.parametrize("seed", [111624, 113026, 310603], ids=[
+@pytest.mark.parametrize("seed", [111624, 113026, 310603, 522482], ids=[
     "the only copy left is of an unfinished round", "a failed try of a restore outlives its copy",
-    "the copy for a node that joins ties with an older one"])
+    "the copy for a node that joins ties with an older one",
+    "the node that owes a pushed record leaves before it has swept"])
 def test_rare_seed(seed):
     assert run(SIM, "--databases", "--first", seed, "--seeds", 1).returncode == 0

@@ -97,7 +97,7 @@ int on_copied(struct records *r, const struct note *note)
 	}
 	(*slot)--;
 	r->term->copies_out--;
-	copies_review_debts(r);
+	sweep_review(r);
 	list_for_each(link, &r->pushes) {
 		struct push *push = list_entry(link, struct push, link);
 
@@ -167,7 +167,10 @@ void copies_begin(struct records *r)
 {
 	const struct roster *roster = &r->term->roster;
 
-	r->owed = nodeset_or(r->owed, nodeset_minus(roster->active, roster->survivors));
+	/* A node that joins does not know who still lacks what, and may be the last to have it. */
+	r->owed = nodeset_has(roster->survivors, r->self)
+			  ? nodeset_or(r->owed, nodeset_minus(roster->active, roster->survivors))
+			  : roster->active;
 	r->owed = nodeset_and(r->owed, other_nodes(r));
 	list_for_each(link, &r->pushes) {
 		spread(r, list_entry(link, struct push, link));
@@ -206,13 +209,6 @@ int copies_share_pushed(struct records *r, struct ctdb_record record)
 		send_copy(r, pnn, &record, 0);
 	}
 	return 0;
-}
-
-void copies_review_debts(struct records *r)
-{
-	if (!r->term->sweeping && r->term->copies_out == 0) {
-		r->owed = NO_NODES;
-	}
 }
 
 /*

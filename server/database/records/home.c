@@ -207,6 +207,9 @@ void home_hear_of_copy(struct records *r, const struct ctdb_record *copy)
 int on_swept(struct records *r, const struct note *note)
 {
 	nodeset_put(&r->term->unswept, note->from, false);
+	if (is_swept(r)) {
+		r->owed = NO_NODES;
+	}
 	return 0;
 }
 

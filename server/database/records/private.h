@@ -33,7 +33,7 @@ struct term {
 	bool leaving, handing_over;
 
 	/* sweep.c */
-	bool sweeping;
+	bool sweep_is_ending;
 
 	/* vacuum.c */
 	struct vacuum *vacuum;
@@ -68,7 +68,7 @@ struct records {
 
 	/* copies.c */
 	struct list pushes;
-	struct nodeset owed; /* Have joined, and may lack our pushed records. */
+	struct nodeset owed; /* May lack pushed records, until all nodes have swept. */
 
 	/* vacuum.c */
 	uint8_t *hinted; /* A bit for each chain. */
@@ -228,6 +228,7 @@ void home_hear_of_copy(struct records *r, const struct ctdb_record *copy);
 
 /* sweep.c */
 void sweep_start(struct records *r);
+void sweep_review(struct records *r); /* When a copy has arrived. */
 
 /* Gathers reports for their homes. */
 struct reports;
@@ -241,7 +242,6 @@ void copies_begin(struct records *r);
 void copies_leave(struct records *r);
 bool copies_are_owed(const struct records *r, const struct ctdb_record *record);
 int copies_share_pushed(struct records *r, struct ctdb_record record);
-void copies_review_debts(struct records *r);
 bool copies_are_out(const struct records *r, struct bytes key);
 
 /* vacuum.c and burial.c */

@@ -117,13 +117,22 @@ static void on_flush(void *arg)
 	reports_flush(((struct sweep *)arg)->reports);
 }
 
-static void announce_end(struct records *r)
+/* The end tells the others that what we owe has arrived, so that they can forget it too (I34). */
+void sweep_review(struct records *r)
 {
+	if (!r->term->sweep_is_ending || (r->term->copies_out > 0 && !nodeset_is_empty(r->owed))) {
+		return;
+	}
+	r->term->sweep_is_ending = false;
 	nodeset_for_each(pnn, r->term->roster.active) {
 		send_note(r, pnn, &(struct note){ .kind = NOTE_SWEPT });
 	}
-	r->term->sweeping = false;
-	copies_review_debts(r);
+}
+
+static void announce_end(struct records *r)
+{
+	r->term->sweep_is_ending = true;
+	sweep_review(r);
 }
 
 static void on_done(void *arg, UNUSED unsigned missed_chains)
@@ -136,7 +145,6 @@ void sweep_start(struct records *r)
 {
 	struct sweep *sweep;
 
-	r->term->sweeping = true;
 	if (r->blank) {
 		announce_end(r);
 		return;
