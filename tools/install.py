@@ -154,14 +154,15 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev install", description=__doc__, allow_abbrev=False)
     parser.add_argument("--prefix", type=directory, default="/usr/local", metavar="DIR",
                         help="default: /usr/local")
-    parser.add_argument("--libdir", type=os.path.expanduser, default="lib", metavar="DIR",
+    parser.add_argument("--libdir", default="lib", metavar="DIR",
                         help="absolute, or below the prefix; default: lib")
     parser.add_argument("--destdir", type=directory, default=os.environ.get("DESTDIR") or "/",
                         metavar="DIR", help="put it all below DIR; default: $DESTDIR")
     parser.add_argument("--beside-ctdb", action="store_true",
                         help="use the names ferry-ctdbd and ferry-ctdb, as the package does")
     options = parser.parse_args()
-    options.libdir = plain(directory(plain(options.prefix) / options.libdir))
+    options.libdir = plain(directory(os.path.join(plain(options.prefix),
+                                                  os.path.expanduser(options.libdir))))
     return options
 
 
