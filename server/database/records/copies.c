@@ -189,21 +189,12 @@ bool copies_are_owed(const struct records *r, const struct ctdb_record *record)
 	return (record->header.flags & CTDB_RECORD_PUSHED) && !nodeset_is_empty(r->owed);
 }
 
-/*
- * The owner's value may change under the same rsn, so its copy ranks one lower (I12). It also has
- * to rank above the earlier copies, which may have other values.
- */
 int copies_share_pushed(struct records *r, struct ctdb_record record)
 {
-	if (owns(r, &record)) {
-		int ret;
+	int ret = owns(r, &record) ? rank_new_copy(r, &record) : 0;
 
-		record.header.rsn += 2;
-		ret = r->shelf->ops->write(r->shelf, &record);
-		if (ret != 0) {
-			return ret;
-		}
-		record.header.rsn--;
+	if (ret != 0) {
+		return ret;
 	}
 	nodeset_for_each(pnn, r->owed) {
 		send_copy(r, pnn, &record, 0);

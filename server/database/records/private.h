@@ -136,6 +136,12 @@ bool lacks_memory(struct records *r, const void *pointer);
 /* Reads this node's copy. Without one, `record` has only the key. */
 int look_up(struct records *r, struct bytes key, struct ctdb_record *record, enum holding *holding);
 
+/*
+ * Raises the rsn of an owned record by two, and leaves `record` with the one between. A copy with
+ * that ranks above all earlier ones, and below the owner, whose value may still change (I12).
+ */
+int rank_new_copy(struct records *r, struct ctdb_record *record);
+
 /* The last thing that each call from outside does: deals with what this node has sent itself. */
 void run_inbox(struct records *r);
 

@@ -120,6 +120,16 @@ int look_up(struct records *r, struct bytes key, struct ctdb_record *record, enu
 	return 0;
 }
 
+int rank_new_copy(struct records *r, struct ctdb_record *record)
+{
+	int ret;
+
+	record->header.rsn += 2;
+	ret = r->shelf->ops->write(r->shelf, record);
+	record->header.rsn--;
+	return ret;
+}
+
 static void send_to_self(struct records *r, const struct iovec *iov, int count)
 {
 	size_t size = iov_size(iov, count);

@@ -91,7 +91,7 @@ static int after_chain(void *arg)
 		if (copies_are_owed(sweep->r, &record)) {
 			ret = copies_share_pushed(sweep->r, record);
 		}
-		if (ret == 0 && is_borrowed(&record)) {
+		if (ret == 0) {
 			ret = revoke_copy(sweep->r, &record);
 		}
 	}

@@ -94,11 +94,10 @@ static bool consider(struct vacuum *vacuum, struct ctdb_record record)
 		recall(r, &record);
 		return false;
 	}
-	record.header.rsn += 2;
-	if (r->shelf->ops->write(r->shelf, &record) != 0) {
+	if (rank_new_copy(r, &record) != 0) {
 		return false;
 	}
-	record.header = (struct ctdb_record_header){ record.header.rsn - 1, .dmaster = r->self };
+	record.header = (struct ctdb_record_header){ record.header.rsn, .dmaster = r->self };
 	append(r, vacuum->tombstones, &record);
 	vacuum->count++;
 	return true;
