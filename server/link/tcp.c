@@ -139,29 +139,6 @@ static void on_connected(UNUSED struct tevent_context *ev, UNUSED struct tevent_
 	}
 }
 
-/* tevent reports a failed connect only to those who also wait to read. */
-static bool await_connection(struct tcp_connection *c)
-{
-	c->early = tevent_add_fd(timers_events(c->endpoint->base.timers), c, c->fd,
-				 TEVENT_FD_READ | TEVENT_FD_WRITE, on_connected, c);
-	return c->early != NULL;
-}
-
-static int begin_dial(struct tcp_connection *c, struct error *error)
-{
-	const union address source = address_with_port(&c->endpoint->base.local, 0),
-			    *peer = &c->base.peer;
-
-	c->fd = bound_socket(&source, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT);
-	if (c->fd < 0) {
-		return error_system(error, "cannot dial from %s", address_host(&source).text);
-	}
-	c->early_error = connect(c->fd, &peer->any, address_size(peer)) == 0 || errno == EINPROGRESS
-				 ? 0
-				 : errno;
-	return await_connection(c) ? 0 : error_no_memory(error);
-}
-
 static int connection_destructor(struct tcp_connection *c)
 {
 	TALLOC_FREE(c->early);
@@ -171,18 +148,27 @@ static int connection_destructor(struct tcp_connection *c)
 	return 0;
 }
 
+/* Takes over `fd`, also on failure. */
 static struct tcp_connection *connection_new(TALLOC_CTX *mem_ctx, const struct tcp_endpoint *e,
-					     const union address *peer)
+					     int fd, const union address *peer)
 {
 	struct tcp_connection *c = talloc(mem_ctx, struct tcp_connection);
 
-	if (c != NULL) {
-		*c = (struct tcp_connection){
-			.base = { .transport = &tcp_transport, .peer = *peer },
-			.endpoint = e,
-			.fd = -1,
-		};
-		talloc_set_destructor(c, connection_destructor);
+	if (c == NULL) {
+		close(fd);
+		return NULL;
+	}
+	*c = (struct tcp_connection){
+		.base = { .transport = &tcp_transport, .peer = *peer },
+		.endpoint = e,
+		.fd = fd,
+	};
+	talloc_set_destructor(c, connection_destructor);
+	/* tevent reports a failed connect only to those who also wait to read. */
+	c->early = tevent_add_fd(timers_events(e->base.timers), c, fd,
+				 TEVENT_FD_READ | TEVENT_FD_WRITE, on_connected, c);
+	if (c->early == NULL) {
+		TALLOC_FREE(c);
 	}
 	return c;
 }
@@ -191,14 +177,9 @@ static void on_accept(void *arg, int fd, const struct sockaddr *from)
 {
 	struct tcp_endpoint *e = arg;
 	union address peer = address_of(from);
-	struct tcp_connection *c = connection_new(e, e, &peer);
+	struct tcp_connection *c = connection_new(e, e, fd, &peer);
 
-	if (c == NULL) {
-		close(fd);
-		return;
-	}
-	c->fd = fd;
-	if (!await_connection(c) || !e->base.accept(e->base.arg, &c->base)) {
+	if (c != NULL && !e->base.accept(e->base.arg, &c->base)) {
 		talloc_free(c);
 	}
 }
@@ -231,22 +212,24 @@ static int tcp_dial(TALLOC_CTX *mem_ctx, struct endpoint *endpoint, const union 
 		    struct connection **connection, struct error *error)
 {
 	const struct tcp_endpoint *e = (struct tcp_endpoint *)endpoint;
+	const union address source = address_with_port(&endpoint->local, 0);
 	struct tcp_connection *c;
-	int ret;
+	int fd, code;
 
 	if (knocks_found_stock(e->knocks, peer)) {
 		return error_set(error, EPROTO, STOCK_DAEMON);
 	}
-	c = connection_new(mem_ctx, e, peer);
+	fd = bound_socket(&source, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT);
+	if (fd < 0) {
+		return error_system(error, "cannot dial from %s", address_host(&source).text);
+	}
+	code = connect(fd, &peer->any, address_size(peer)) == 0 || errno == EINPROGRESS ? 0 : errno;
+	c = connection_new(mem_ctx, e, fd, peer);
 	if (c == NULL) {
 		return error_no_memory(error);
 	}
 	c->dialled = true;
-	ret = begin_dial(c, error);
-	if (ret != 0) {
-		talloc_free(c);
-		return ret;
-	}
+	c->early_error = code;
 	*connection = &c->base;
 	return 0;
 }

@@ -83,13 +83,10 @@ class FakePeer:
                                                         (self.address, 0)), self.terms))
         return self.links[-1]
 
-    def accept(self):
-        self.links.append(Link(self.listener.accept()[0], self.terms))
-        return self.links[-1]
-
     def knock(self):
         """Takes the daemon's next dial, up to its knock."""
-        link = self.accept()
+        link = Link(self.listener.accept()[0], self.terms)
+        self.links.append(link)
         assert link.sock.recv(4, socket.MSG_WAITALL) == KNOCK
         return link
 
