@@ -1,7 +1,6 @@
 /* A shipped script is enabled by a link to it, and a site's own script by its execute bits. */
 #include "client/cli/event_files.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -75,9 +75,6 @@ int survey_take(struct cli *cli, const struct survey *before, struct survey **su
 		return error_no_memory(&cli->error);
 	}
 	talloc_set_destructor(fresh, survey_destructor);
-	if (before != NULL) {
-		ctdb_set_timeout(cli->client, PATIENCE_MS);
-	}
 	ret = ctdb_get_node_map(fresh, cli->client, cli->node, &fresh->map, &cli->error);
 	if (ret == ETIMEDOUT && before != NULL) {
 		fresh->map = talloc_steal(fresh, before->map);
@@ -86,7 +83,7 @@ int survey_take(struct cli *cli, const struct survey *before, struct survey **su
 	}
 	fresh->map->count = MIN(fresh->map->count, MAX_NODES);
 	fresh->asked = cli->node;
-	ctdb_set_timeout(cli->client, PATIENCE_MS);
+	ctdb_set_timeout(cli->client, PATIENCE_MS); /* Also for the next list of nodes. */
 	ask_all(cli, fresh);
 	*survey = fresh;
 	return 0;
